@@ -1,0 +1,152 @@
+//! Finds NVIDIA's management library on the host, and asks it about each card.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nvml_wrapper::Nvml;
+use nvml_wrapper::enum_wrappers::device::Clock;
+use nvml_wrapper::error::NvmlError;
+
+use super::{NvmlCard, NvmlReport};
+use crate::Host;
+use crate::parallel::{Job, run_all};
+
+const LIBRARY: &str = "libnvidia-ml.so.1";
+
+/// The GPU operator's driver container comes first: it is the one that matches the loaded module.
+const DRIVER_ROOTS: &[&str] = &["run/nvidia/driver/", ""];
+
+const FOLDERS: &[&str] = &[
+    "usr/lib/x86_64-linux-gnu",
+    "usr/lib/aarch64-linux-gnu",
+    "usr/lib64",
+    "usr/lib",
+    "lib/x86_64-linux-gnu",
+    "lib/aarch64-linux-gnu",
+    "lib64",
+    // Debian's alternatives lead here, through an /etc that a pod does not mount.
+    "usr/lib/x86_64-linux-gnu/nvidia/current",
+    "usr/lib/aarch64-linux-gnu/nvidia/current",
+    // Jetson, Talos, Bottlerocket, GKE, NixOS and WSL.
+    "usr/lib/aarch64-linux-gnu/nvidia",
+    "usr/lib/aarch64-linux-gnu/tegra",
+    "usr/local/glibc/usr/lib",
+    "usr/lib/nvidia/tesla",
+    "home/kubernetes/bin/nvidia/lib64",
+    "run/opengl-driver/lib",
+    "usr/lib/wsl/lib",
+];
+
+/// More cards than any machine has; a larger count is garbage.
+const MAX_CARDS: u32 = 256;
+
+pub(super) fn ask(host: &Host, timeout: Duration) -> Result<NvmlReport, String> {
+    let started = Instant::now();
+    let library = find_library(host);
+    let opened = run_all(vec![Box::new(move || open(library))], timeout).pop().flatten();
+    let (nvml, count, mut report) = opened.ok_or("the driver did not answer in time")??;
+
+    // A card that has fallen off the bus can hang its own calls; the others still answer.
+    let jobs = (0..count).map(|index| -> Job<_> {
+        let nvml = nvml.clone();
+        Box::new(move || card(&nvml, index))
+    });
+    for (index, answer) in run_all(jobs.collect(), timeout.saturating_sub(started.elapsed())).into_iter().enumerate() {
+        let (card, faults) = answer.unwrap_or_else(|| (None, vec!["no answer in time".into()]));
+        report.cards.extend(card);
+        report.faults.extend(faults.into_iter().map(|fault| format!("GPU {index}: {fault}")));
+    }
+    // Shutting down can hang too, and the process is about to exit.
+    std::mem::forget(nvml);
+    Ok(report)
+}
+
+/// The library under the host's root or, failing that, wherever the dynamic loader finds it.
+fn find_library(host: &Host) -> PathBuf {
+    let in_root = |root: &&str| {
+        let driver = Host::mounted_files(host.real_path(root).ok()?);
+        FOLDERS.iter().find_map(|folder| driver.real_path(&format!("{folder}/{LIBRARY}")).ok())
+    };
+    DRIVER_ROOTS.iter().find_map(in_root).unwrap_or_else(|| LIBRARY.into())
+}
+
+fn open(library: PathBuf) -> Result<(Arc<Nvml>, u32, NvmlReport), String> {
+    let nvml = Nvml::builder().lib_path(library.as_os_str()).init().map_err(|error| match error {
+        NvmlError::LibloadingError(_) => {
+            format!("cannot load {}; is the driver's library installed?", library.display())
+        }
+        NvmlError::LibRmVersionMismatch => "driver and library version mismatch; reboot, or reload the driver".into(),
+        error => error.to_string(),
+    })?;
+    let count = nvml.device_count().map_err(|error| error.to_string())?.min(MAX_CARDS);
+    let mut faults = Vec::new();
+    let driver_version = supported(nvml.sys_driver_version(), &mut faults);
+    let cuda_version =
+        supported(nvml.sys_cuda_driver_version(), &mut faults).and_then(|version| version.try_into().ok());
+    Ok((Arc::new(nvml), count, NvmlReport { driver_version, cuda_version, cards: Vec::new(), faults }))
+}
+
+fn card(nvml: &Nvml, index: u32) -> (Option<NvmlCard>, Vec<String>) {
+    let device = match nvml.device_by_index(index) {
+        Ok(device) => device,
+        Err(error) => return (None, vec![error.to_string()]),
+    };
+    let mut faults = Vec::new();
+    let memory = total_memory(nvml, &device);
+    let mig = device.mig_mode();
+    let card = NvmlCard {
+        address: supported(device.pci_info(), &mut faults).and_then(|pci| sysfs_address(&pci.bus_id)),
+        name: supported(device.name(), &mut faults),
+        unified_memory: matches!(memory, Err(NvmlError::NotSupported)),
+        memory_bytes: supported(memory, &mut faults).filter(|&bytes| bytes > 0),
+        compute: supported(device.cuda_compute_capability(), &mut faults)
+            .and_then(|compute| Some((compute.major.try_into().ok()?, compute.minor.try_into().ok()?))),
+        cores: supported(device.num_cores(), &mut faults),
+        max_mhz: supported(device.max_clock_info(Clock::SM), &mut faults),
+        mig_enabled: mig.as_ref().is_ok_and(|mode| mode.current == 1),
+        mig_capable: match mig {
+            Err(error) if is_unsupported(&error) => Some(false),
+            mig => supported(mig, &mut faults).map(|_| true),
+        },
+    };
+    faults.dedup();
+    (Some(card), faults)
+}
+
+/// nvml-wrapper asks for memory in a way that only R510 and later know; a K80 stops at R470.
+#[allow(unsafe_code)]
+fn total_memory(nvml: &Nvml, device: &nvml_wrapper::Device) -> Result<u64, NvmlError> {
+    match (device.memory_info(), &nvml.lib().nvmlDeviceGetMemoryInfo) {
+        (Err(NvmlError::FailedToLoadSymbol(_) | NvmlError::FunctionNotFound), Ok(first_version)) => {
+            // nvmlMemory_t: total, free and used.
+            let mut memory = [0u64; 3];
+            // SAFETY: the handle lives as long as `device`, and the call writes only `memory`.
+            let status = unsafe { first_version(device.handle(), memory.as_mut_ptr().cast()) };
+            nvml_wrapper::error::nvml_try(status).map(|()| memory[0])
+        }
+        (memory, _) => memory.map(|memory| memory.total),
+    }
+}
+
+/// A question that this card or driver does not know is no fault.
+fn supported<T>(result: Result<T, NvmlError>, faults: &mut Vec<String>) -> Option<T> {
+    result.map_err(|error| faults.extend((!is_unsupported(&error)).then(|| error.to_string()))).ok()
+}
+
+fn is_unsupported(error: &NvmlError) -> bool {
+    matches!(error, NvmlError::NotSupported | NvmlError::FunctionNotFound | NvmlError::FailedToLoadSymbol(_))
+}
+
+/// NVML says `00000000:3B:00.0` where sysfs says `0000:3b:00.0`.
+fn sysfs_address(bus_id: &str) -> Option<String> {
+    let (domain, rest) = bus_id.split_once(':')?;
+    Some(format!("{:04x}:{}", u32::from_str_radix(domain, 16).ok()?, rest.to_ascii_lowercase()))
+}
+
+impl Host {
+    /// A tree whose absolute links stay inside it, as those of a driver container do.
+    fn mounted_files(root: PathBuf) -> Self {
+        Self::on_disk(crate::host::Mode::Mounted, &root, super::Access::None)
+    }
+}

@@ -1,0 +1,155 @@
+//! Follows links without ever leaving the host's root.
+//!
+//! A plain `open` would follow an absolute link into the container's own files, and the kernel's
+//! `openat2(RESOLVE_IN_ROOT)` is missing on a Jetson Nano. Archives and recording need each link
+//! spelled out in any case, so all of them share this one walk.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+
+use rustix::io::Errno;
+
+use super::tree::{Entry, join, split};
+use super::{Host, Mode};
+
+/// The kernel's own limit on links in one path.
+const MAX_LINKS: u32 = 40;
+
+/// Reads one host. It remembers where links led, so it lasts for one run of one source.
+pub(crate) struct Reader<'a> {
+    host: &'a Host,
+    resolved: RefCell<HashMap<String, String>>,
+    mounted: RefCell<HashMap<String, bool>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(host: &'a Host) -> Self {
+        Self { host, resolved: RefCell::default(), mounted: RefCell::default() }
+    }
+
+    /// The path with every link followed.
+    pub fn resolve(&self, path: &str) -> io::Result<String> {
+        self.walk(String::new(), path, &mut 0)
+    }
+
+    pub fn read(&self, path: &str, limit: u64) -> io::Result<Vec<u8>> {
+        let read = |path: &str| {
+            let bytes = self.attempt(path, || match self.host.tree.read(path, limit + 1)? {
+                bytes if bytes.len() as u64 > limit => Err(Errno::FBIG.into()),
+                bytes => Ok(bytes),
+            })?;
+            self.record(path, || Entry::File(bytes.clone()));
+            Ok(bytes)
+        };
+        match read(&self.in_resolved_folder(path)?) {
+            Err(error) if is_link(&error) => read(&self.resolve(path)?),
+            result => result,
+        }
+    }
+
+    pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        let folder = self.resolve(path)?;
+        let mut names = self.attempt(&folder, || self.host.tree.list(&folder))?;
+        names.sort_unstable();
+        if self.host.recorder.is_some() {
+            // Looking at an entry records it, so that the replayed folder lists the same names.
+            names.iter().for_each(|name| drop(self.step(&join(&folder, name))));
+        }
+        Ok(names)
+    }
+
+    /// The target if `path` is a link.
+    pub fn link_target(&self, path: &str) -> io::Result<Option<String>> {
+        self.step(&self.in_resolved_folder(path)?)
+    }
+
+    /// Whether a missing file under this top-level folder is missing on the machine itself.
+    pub fn is_mounted(&self, top: &str) -> bool {
+        if let Some(&known) = self.mounted.borrow().get(top) {
+            return known;
+        }
+        let mounted = match self.host.mode {
+            // A live machine may well have no /boot; a sandbox can only hide the kernel's two.
+            Mode::Live if top == "proc" => self.resolve("proc/self").is_ok(),
+            Mode::Live if top != "sys" => true,
+            _ => {
+                let names = || self.host.tree.list(&self.resolve(top)?);
+                self.host.manifest.mounted.contains(top) || names().is_ok_and(|names| !names.is_empty())
+            }
+        };
+        if let Some(recorder) = self.host.recorder.as_ref().filter(|_| mounted) {
+            recorder.mounted(top);
+        }
+        self.mounted.borrow_mut().insert(top.to_owned(), mounted);
+        mounted
+    }
+
+    fn in_resolved_folder(&self, path: &str) -> io::Result<String> {
+        match split(path) {
+            (_, "" | "." | "..") => self.resolve(path),
+            (folder, name) => {
+                let known = self.resolved.borrow().get(folder).cloned();
+                Ok(join(&known.map_or_else(|| self.resolve(folder), Ok)?, name))
+            }
+        }
+    }
+
+    fn walk(&self, mut at: String, path: &str, links: &mut u32) -> io::Result<String> {
+        if path.starts_with('/') {
+            at.clear();
+        }
+        for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+            if name == ".." {
+                at.truncate(split(&at).0.len());
+                continue;
+            }
+            let next = join(&at, name);
+            if let Some(known) = self.resolved.borrow().get(&next) {
+                at.clone_from(known);
+                continue;
+            }
+            at = match self.step(&next)? {
+                None => next.clone(),
+                Some(_) if *links == MAX_LINKS => return Err(Errno::LOOP.into()),
+                Some(target) => {
+                    *links += 1;
+                    self.walk(at, &target, links)?
+                }
+            };
+            self.resolved.borrow_mut().insert(next, at.clone());
+        }
+        Ok(at)
+    }
+
+    fn step(&self, path: &str) -> io::Result<Option<String>> {
+        let target = self.host.tree.link_target(path)?;
+        self.record(path, || target.clone().map_or(Entry::Folder, Entry::Link));
+        Ok(target)
+    }
+
+    /// Runs an operation whose failure a capture must reproduce.
+    fn attempt<T>(&self, path: &str, operation: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let result = match self.host.manifest.errors.get(path) {
+            Some(&errno) => Err(io::Error::from_raw_os_error(errno)),
+            None => operation(),
+        };
+        if let (Err(error), Some(recorder)) = (&result, &self.host.recorder)
+            && error.kind() != io::ErrorKind::NotFound
+            && !is_link(error)
+        {
+            recorder.failed(path, error);
+        }
+        result
+    }
+
+    fn record(&self, path: &str, entry: impl FnOnce() -> Entry) {
+        if let Some(recorder) = &self.host.recorder {
+            recorder.saw(path, entry());
+        }
+    }
+}
+
+fn is_link(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::LOOP)
+}

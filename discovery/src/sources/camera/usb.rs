@@ -1,0 +1,48 @@
+//! USB cameras: one for each USB device, however many nodes it has.
+
+use super::nodes::Node;
+use super::{Camera, uvc};
+use crate::Probe;
+use crate::sources::{look_up, slug, usb};
+
+const VIDEO_CLASS: u8 = 0x0e;
+/// A configuration's descriptors hold at most 64 KiB, and a device has at most eight.
+const DESCRIPTORS_LIMIT: u64 = 1 << 20;
+
+const INTEL: u16 = 0x8086;
+/// V4L2 cuts a RealSense's name before its model number.
+#[rustfmt::skip]
+const REALSENSE: &[(u16, &str)] = &[
+    (0x0ad1, "d400"), (0x0ad2, "d410"), (0x0ad3, "d415"), (0x0ad4, "d430"), (0x0b07, "d435"), (0x0b3a, "d435i"),
+    (0x0b5b, "d405"), (0x0b5c, "d455"), (0x0b64, "l515"), (0x0aa5, "sr300"), (0x0b48, "sr305"),
+];
+
+/// Takes the nodes of USB devices out of `nodes`.
+///
+/// A camera counts without nodes too: they vanish while a program such as librealsense has it.
+pub(super) fn cameras(probe: &Probe, nodes: &mut Vec<Node>) -> Vec<Camera> {
+    let camera = |(port, folder): (String, String)| {
+        // A node hangs from the device or from one of its interfaces, never from a device behind a hub.
+        let is_own = |node: &mut Node| node.parent == folder || node.parent.starts_with(&format!("{folder}/{port}:"));
+        let own: Vec<Node> = nodes.extract_if(.., is_own).collect();
+        if own.is_empty() && !usb::interface_classes(probe, &folder).contains(&VIDEO_CLASS) {
+            return None;
+        }
+        let (vendor, product) = usb::ids(probe, &folder)?;
+        let name =
+            probe.quietly(|| probe.name(&format!("{folder}/product"))).or_else(|| Some(own.first()?.name.clone()));
+        let known = look_up(REALSENSE, &product).filter(|_| vendor == INTEL).map(str::to_owned);
+        let model = known.or_else(|| name.as_deref().map(slug)).filter(|model| !model.is_empty());
+        let streams =
+            probe.bytes(&format!("{folder}/descriptors"), DESCRIPTORS_LIMIT).map(|bytes| uvc::streams(&bytes));
+        let streams = streams.unwrap_or_default();
+        Some(Camera {
+            bus: format!("usb:{port}"),
+            model: model.unwrap_or_else(|| format!("usb-{vendor:04x}-{product:04x}")),
+            name,
+            ask: if streams.is_empty() { own.into_iter().map(|node| node.node).collect() } else { Vec::new() },
+            streams,
+        })
+    };
+    usb::folders(probe).filter_map(camera).collect()
+}

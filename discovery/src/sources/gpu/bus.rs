@@ -1,0 +1,94 @@
+//! Finds GPUs without asking any driver: on the PCI bus and in the device tree.
+
+use serde::Serialize;
+
+use super::jetson;
+use crate::Probe;
+use crate::probe::{field, parse_hex};
+use crate::sources::{look_up, pci, some};
+
+/// Any other maker's display device is a BMC or an emulated console.
+#[rustfmt::skip]
+const VENDORS: &[(u16, &str)] = &[(0x10de, NVIDIA), (0x1002, AMD), (0x8086, INTEL), (0x1ed5, "moore-threads")];
+pub(super) const NVIDIA: &str = "nvidia";
+pub(super) const AMD: &str = "amd";
+pub(super) const INTEL: &str = "intel";
+
+/// The ES1000 and Rage XL, which are the consoles of old servers.
+const AMD_CONSOLES: &[u16] = &[0x515e, 0x5969, 0x4752];
+/// The class of AMD's Instinct MI300, which has no display.
+const ACCELERATOR: u16 = 0x1200;
+
+/// A GPU as its bus shows it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Device {
+    /// The PCI address, or the chip that it is part of.
+    pub address: String,
+    /// Such as `nvidia`.
+    pub vendor: &'static str,
+    /// The PCI vendor and product.
+    pub pci_id: Option<(u16, u16)>,
+    /// The PCI class and subclass.
+    pub class: Option<u16>,
+    /// The kernel driver that is bound to it.
+    pub driver: Option<String>,
+    /// Its folder in sysfs, if it is on the PCI bus.
+    #[serde(skip)]
+    pub(super) folder: Option<String>,
+}
+
+pub(crate) fn devices(probe: &Probe) -> Option<Vec<Device>> {
+    let on_bus = probe.list(pci::DEVICES);
+    let mut devices: Vec<_> = on_bus.iter().filter_map(|address| from_bus(probe, address)).collect();
+    if on_bus.is_empty() {
+        devices.extend(probe.numbered("sys/class/drm", "card").into_iter().filter_map(|card| from_drm(probe, card)));
+    }
+    // Thor's GPU is on the PCI bus as well.
+    if let Some(chip) = jetson::chip(probe).filter(|chip| !devices.iter().any(|device| chip.is(device))) {
+        devices.insert(0, Device { address: chip.compatible.to_owned(), vendor: NVIDIA, ..Device::default() });
+    }
+    some(devices)
+}
+
+fn from_bus(probe: &Probe, address: &str) -> Option<Device> {
+    let folder = probe.resolve(&format!("{}/{address}", pci::DEVICES))?;
+    let class = pci::class(probe, &folder).filter(|&class| class >> 8 == 0x03 || class == ACCELERATOR)?;
+    let ids = (probe.hex(&format!("{folder}/vendor"))?, probe.hex(&format!("{folder}/device")));
+    // A virtual function is a share of a card that is counted already.
+    if probe.link_name(&format!("{folder}/physfn")).is_some() {
+        return None;
+    }
+    let in_uevent = || Some(field(&probe.text(&format!("{folder}/uevent"))?, "DRIVER", '=')?.to_owned());
+    let driver = probe.link_name(&format!("{folder}/driver")).or_else(in_uevent);
+    gpu(address, class, ids, driver, folder)
+}
+
+/// For a tree that has DRM's view of a card but no bus.
+fn from_drm(probe: &Probe, card: u32) -> Option<Device> {
+    let folder = probe.resolve(&format!("sys/class/drm/card{card}/device"))?;
+    let uevent = probe.text(&format!("{folder}/uevent"))?;
+    let value = |key| field(&uevent, key, '=');
+    let (vendor, device) = value("PCI_ID")?.split_once(':')?;
+    let class = (parse_hex::<u32>(value("PCI_CLASS")?)? >> 8) as u16;
+    gpu(
+        value("PCI_SLOT_NAME")?,
+        class,
+        (parse_hex(vendor)?, parse_hex(device)),
+        value("DRIVER").map(str::to_owned),
+        folder,
+    )
+}
+
+fn gpu(address: &str, class: u16, ids: (u16, Option<u16>), driver: Option<String>, folder: String) -> Option<Device> {
+    let vendor = look_up(VENDORS, &ids.0).filter(|&vendor| class != ACCELERATOR || vendor == AMD)?;
+    let is_console = vendor == AMD && ids.1.is_some_and(|id| AMD_CONSOLES.contains(&id));
+    let pci_id = ids.1.map(|device| (ids.0, device));
+    (!is_console).then(|| Device {
+        address: address.to_owned(),
+        vendor,
+        pci_id,
+        class: Some(class),
+        driver,
+        folder: Some(folder),
+    })
+}

@@ -1,0 +1,54 @@
+//! The devices on the PCI bus. Configuration space is never read, since that wakes a device.
+
+use serde::Serialize;
+
+use crate::Probe;
+
+pub(crate) const DEVICES: &str = "sys/bus/pci/devices";
+
+/// One PCI function.
+#[derive(Debug, Serialize)]
+pub struct Device {
+    /// Such as `0000:3b:00.0`.
+    pub address: String,
+    /// The class and subclass.
+    pub class: u16,
+    /// The vendor's id.
+    pub vendor: u16,
+    /// The product's id.
+    pub device: Option<u16>,
+    /// The id of the card's maker.
+    pub subsystem_vendor: Option<u16>,
+    /// The card's id.
+    pub subsystem_device: Option<u16>,
+    /// How many virtual functions it can have.
+    pub sriov_total_vfs: Option<u32>,
+    /// The kind of its IOMMU domain.
+    pub iommu_group_type: Option<String>,
+    /// The version of its Intel IOMMU.
+    pub intel_iommu_version: Option<String>,
+}
+
+pub(crate) fn discover(probe: &Probe) -> Option<Vec<Device>> {
+    let device = |address: String| {
+        let folder = probe.resolve(&format!("{DEVICES}/{address}"))?;
+        let path = |name| format!("{folder}/{name}");
+        Some(Device {
+            class: class(probe, &folder)?,
+            vendor: probe.hex(&path("vendor"))?,
+            device: probe.hex(&path("device")),
+            subsystem_vendor: probe.hex(&path("subsystem_vendor")),
+            subsystem_device: probe.hex(&path("subsystem_device")),
+            sriov_total_vfs: probe.number(&path("sriov_totalvfs")),
+            iommu_group_type: probe.name(&path("iommu_group/type")),
+            intel_iommu_version: probe.name(&path("iommu/intel-iommu/version")),
+            address,
+        })
+    };
+    super::some(probe.list(DEVICES).into_iter().filter_map(device).collect())
+}
+
+/// Without the programming interface.
+pub(crate) fn class(probe: &Probe, folder: &str) -> Option<u16> {
+    probe.hex::<u32>(&format!("{folder}/class")).map(|class| (class >> 8) as u16)
+}
