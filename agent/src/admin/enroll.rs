@@ -1,0 +1,205 @@
+//! Least-privilege credentials for one standalone device.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::OWN_NAMESPACE;
+use crate::api::*;
+use crate::cluster::{Backoff, Cluster, ENROLMENT, Enrolment, Objects, Write};
+
+/// What all devices share: a role to read the schema, and the admission policy.
+const SHARED: &str = "nodescout-device";
+/// Stands for "no cluster id" in a role, where an empty list of names would mean every name.
+const NO_CLUSTER: &str = "-";
+const TOKEN_WAIT: Duration = Duration::from_secs(20);
+
+/// The name of a device's account, secret, role and bindings.
+pub fn identity(device: &str) -> String {
+    format!("{SHARED}-{device}")
+}
+
+/// The kinds that have an object of that name. The account is last, so that an interrupted removal is found again.
+pub fn parts(cluster: &Cluster, namespace: &str) -> [Objects; 5] {
+    [
+        cluster.within(namespace, ROLE_BINDING),
+        cluster.within(namespace, ROLE),
+        cluster.all(CLUSTER_ROLE_BINDING),
+        cluster.within(OWN_NAMESPACE, SECRET),
+        cluster.within(OWN_NAMESPACE, ACCOUNT),
+    ]
+}
+
+pub struct Device<'a> {
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub cluster_id: Option<&'a str>,
+    /// Whether an MLSysOpsNode of that name may exist already.
+    pub reuses_resource: bool,
+}
+
+fn ours(kind: Kind, name: &str, mut fields: Value) -> Value {
+    fields["metadata"]["labels"][MANAGED_BY.0] = MANAGED_BY.1.into();
+    kind.object(name, fields)
+}
+
+impl Device<'_> {
+    /// Returns the device's kubeconfig. `server` is the entry for its `clusters`.
+    pub async fn enroll(&self, cluster: &Cluster, server: Value) -> Result<Value> {
+        let (name, identity) = (self.name, identity(self.name));
+        self.check_name(cluster).await?;
+        for namespace in [OWN_NAMESPACE, self.namespace] {
+            if cluster.all(NAMESPACE).get(namespace).await?.is_none() {
+                cluster.all(NAMESPACE).write(&Write::Apply(NAMESPACE.object(namespace, json!({})))).await?;
+            }
+        }
+        for (kind, fields) in shared() {
+            cluster.all(kind).write(&Write::Apply(ours(kind, SHARED, fields))).await?;
+        }
+        // Each is created, never applied, so that of two who enroll one name only one succeeds.
+        let mut made = Vec::new();
+        let mut make = async || {
+            for (objects, fields) in parts(cluster, self.namespace).into_iter().zip(self.fields()).rev() {
+                let object = objects.write(&Write::Create(ours(objects.kind, &identity, fields))).await?;
+                made.push((objects, object));
+            }
+            token(cluster, &identity).await
+        };
+        let token = match make().await {
+            Ok(token) => token,
+            Err(error) => {
+                for (objects, object) in made {
+                    let _ = objects.settle(object, |object| Some(Write::Delete(object.clone()))).await;
+                }
+                return Err(error);
+            }
+        };
+        let enrolment = Enrolment {
+            node_name: Some(name.into()),
+            cluster_id: self.cluster_id.map(Into::into),
+            namespace: Some(self.namespace.into()),
+        };
+        let context = json!({"cluster": "cluster", "user": name, "namespace": self.namespace, "extensions": [{"name": ENROLMENT, "extension": enrolment}]});
+        Ok(json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "cluster", "cluster": server}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": name, "context": context}],
+            "current-context": name,
+        }))
+    }
+
+    async fn check_name(&self, cluster: &Cluster) -> Result<()> {
+        let name = self.name;
+        if cluster.within(OWN_NAMESPACE, ACCOUNT).get(&identity(name)).await?.is_some() {
+            bail!(
+                "{name:?} is enrolled already; choose another name, or revoke it with `nodescout prune --node-name {name}`"
+            );
+        }
+        if cluster.all(NODE).get(name).await?.is_some() {
+            bail!("the name {name:?} is in use by a Node; choose another");
+        }
+        if cluster.within(self.namespace, LEASE).get(name).await?.is_some() {
+            bail!("the name {name:?} is in use by a Lease in {}; choose another", self.namespace);
+        }
+        if !self.reuses_resource && cluster.within(self.namespace, MLS_NODE).get(name).await?.is_some() {
+            bail!(
+                "the name {name:?} is in use by an MLSysOpsNode; choose another, or pass --reuse-resource if it is this device's"
+            );
+        }
+        Ok(())
+    }
+
+    /// In the order of [`parts`].
+    fn fields(&self) -> [Value; 5] {
+        let identity = identity(self.name);
+        let rule = |kind: Kind, name: &str, verbs: &[&str]| json!({"apiGroups": [kind.group], "resources": [kind.plural], "resourceNames": [name], "verbs": verbs});
+        let binding = |kind: Kind, role: &str| {
+            json!({
+                "roleRef": {"apiGroup": kind.group, "kind": kind.kind, "name": role},
+                "subjects": [{"kind": ACCOUNT.kind, "name": identity, "namespace": OWN_NAMESPACE}],
+            })
+        };
+        let rules = [
+            rule(MLS_NODE, self.name, &["get", "list", "watch", "create", "patch"]),
+            rule(LEASE, self.name, &["get", "create", "patch"]),
+            // No request has this verb. The admission policy asks for it.
+            rule(MLS_CLUSTER, self.cluster_id.unwrap_or(NO_CLUSTER), &["join"]),
+        ];
+        [
+            binding(ROLE, &identity),
+            json!({"rules": rules}),
+            binding(CLUSTER_ROLE, SHARED),
+            // Unlike a requested token, one in a Secret that no account lists is never expired or cleaned up.
+            json!({"type": "kubernetes.io/service-account-token", "metadata": {"annotations": {"kubernetes.io/service-account.name": identity}}}),
+            json!({"automountServiceAccountToken": false}),
+        ]
+    }
+}
+
+fn shared() -> [(Kind, Value); 3] {
+    let schema_rule = json!({"apiGroups": [CRD.group], "resources": [CRD.plural], "resourceNames": [MLS_NODE.crd_name()], "verbs": ["get", "list", "watch"]});
+    let writes = |kind: Kind| json!({"apiGroups": [kind.group], "apiVersions": ["*"], "resources": [kind.plural], "operations": ["CREATE", "UPDATE"]});
+    let id = |object: &str| format!("{object}.?cluster_id.orValue('{NO_CLUSTER}')");
+    let may_join = format!(
+        "request.resource.resource != '{}' || (oldObject != null && {} == {new}) || \
+         authorizer.group('{}').resource('{}').namespace(request.namespace).name({new}).check('join').allowed()",
+        MLS_NODE.plural,
+        id("oldObject"),
+        MLS_CLUSTER.group,
+        MLS_CLUSTER.plural,
+        new = id("object"),
+    );
+    let adds_none = |field: &str| {
+        format!(
+            "object.metadata.?{field}.orValue([]).all(x, oldObject != null && x in oldObject.metadata.?{field}.orValue([]))"
+        )
+    };
+    let policy = json!({"spec": {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [writes(MLS_NODE), writes(LEASE)]},
+        "matchConditions": [{"name": "device", "expression": format!("request.userInfo.username.startsWith('system:serviceaccount:{OWN_NAMESPACE}:{}')", identity(""))}],
+        "validations": [
+            {"expression": may_join, "message": "a device may declare only the cluster_id that it was enrolled with"},
+            {"expression": format!("{} && {}", adds_none("ownerReferences"), adds_none("finalizers")), "message": "a device may not add owner references or finalizers"},
+        ],
+    }});
+    [
+        (CLUSTER_ROLE, json!({"rules": [schema_rule]})),
+        (POLICY, policy),
+        (POLICY_BINDING, json!({"spec": {"policyName": SHARED, "validationActions": ["Deny"]}})),
+    ]
+}
+
+async fn token(cluster: &Cluster, identity: &str) -> Result<String> {
+    let (started, mut backoff) = (tokio::time::Instant::now(), Backoff::default());
+    while started.elapsed() < TOKEN_WAIT {
+        tokio::time::sleep(backoff.next()).await;
+        let secret = cluster.within(OWN_NAMESPACE, SECRET).get(identity).await?.unwrap_or_default();
+        if let Some(encoded) = secret["data"]["token"].as_str() {
+            return String::from_utf8(STANDARD.decode(encoded)?).context("the token is not text");
+        }
+    }
+    bail!("no token was issued for {identity}; check that kube-controller-manager runs, with its token controller")
+}
+
+/// How a device reaches the server that `config` is for, perhaps at another address.
+pub fn server_entry(config: &kube::Config, address: Option<&str>) -> Result<Value> {
+    let pem = |der: &Vec<u8>| {
+        let text = STANDARD.encode(der);
+        let lines: Vec<_> = text.as_bytes().chunks(64).map(String::from_utf8_lossy).collect();
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    };
+    let from_file = config.root_cert_file.as_ref().map(std::fs::read_to_string).transpose()?;
+    let authority = config.root_cert.as_ref().map(|certificates| certificates.iter().map(pem).collect()).or(from_file);
+    Ok(crate::json::tidy(json!({
+        "server": address.map_or_else(|| config.cluster_url.to_string().trim_end_matches('/').to_owned(), str::to_owned),
+        "certificate-authority-data": authority.map(|text| STANDARD.encode(text)),
+        "tls-server-name": config.tls_server_name,
+        "insecure-skip-tls-verify": config.accept_invalid_certs.then_some(true),
+    })))
+}

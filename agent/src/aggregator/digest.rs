@@ -1,0 +1,98 @@
+//! The little that the aggregator keeps of each MLSysOpsNode, and the totals over them.
+
+use serde_json::Value;
+
+use crate::api::types::{Counts, Summary};
+use crate::json;
+use crate::placement::machine::Machine;
+use crate::publish::resource;
+use crate::text::is_object_name;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tally {
+    Gpus,
+    Cameras,
+    Sensors,
+    Layers,
+    Architectures,
+}
+
+#[derive(PartialEq)]
+pub struct Digest {
+    /// Its `cluster_id`, if it has one; an error if that cannot name an object.
+    pub cluster: Result<Option<Box<str>>, Box<str>>,
+    /// Whether it holds someone's values and would still go with its Node.
+    pub is_at_risk: bool,
+    cpus: i64,
+    memory_gib: i64,
+    counts: Box<[(Tally, Box<str>, i64)]>,
+}
+
+pub fn cluster_of(resource: &Value) -> Result<Option<Box<str>>, Box<str>> {
+    match &resource["cluster_id"] {
+        Value::Null => Ok(None),
+        Value::String(id) if id.is_empty() => Ok(None),
+        Value::String(id) if is_object_name(id) => Ok(Some(id.as_str().into())),
+        other => Err(format!("{:.100}", other.to_string()).into()),
+    }
+}
+
+impl Digest {
+    pub fn of(resource: Value) -> (Box<str>, Self) {
+        let machine = Machine::of(&resource);
+        let named = |tally, name: Option<&str>, count: u64| {
+            (tally, format!("{:.63}", name.unwrap_or("unknown")).into(), count.min(1 << 20) as i64)
+        };
+        let gpus = machine
+            .gpus
+            .iter()
+            .map(|gpu| named(Tally::Gpus, gpu.model.as_deref().or(gpu.vendor.as_deref()), gpu.count));
+        let cameras = Machine::physical(machine.cameras.iter())
+            .into_iter()
+            .map(|(model, count)| named(Tally::Cameras, model, count));
+        let attached = machine.devices.iter().filter(|device| device.is_sensor && !device.is_internal);
+        let sensors =
+            attached.map(|device| named(Tally::Sensors, device.model.as_deref().or(Some(&device.kind)), device.count));
+        let place = [
+            named(Tally::Layers, machine.layer.as_deref(), 1),
+            named(Tally::Architectures, machine.architecture.as_deref(), 1),
+        ];
+        let digest = Self {
+            cluster: cluster_of(&resource),
+            is_at_risk: resource::is_tied_to_node(&resource) && resource::holds_foreign_values(&resource),
+            cpus: machine.cpus.unwrap_or(0.0).min(1e9) as i64,
+            memory_gib: machine
+                .memory
+                .map_or(0.0, |bytes| (bytes / crate::input::quantity::GIB).round().clamp(1.0, 1e9))
+                as i64,
+            counts: gpus.chain(cameras).chain(sensors).chain(place).collect(),
+        };
+        (json::name(&resource).into(), digest)
+    }
+}
+
+/// All of a summary but its numbers of nodes.
+pub fn totals(digests: &[&Digest]) -> Summary {
+    let by_name = |wanted: Tally| {
+        let mut counts = Counts::new();
+        for (_, name, count) in digests.iter().flat_map(|digest| &digest.counts).filter(|(tally, ..)| *tally == wanted)
+        {
+            *counts.entry(name.to_string()).or_default() += count;
+        }
+        counts
+    };
+    let (gpus, cameras) = (by_name(Tally::Gpus), by_name(Tally::Cameras));
+    let if_any = |counts: Counts| (!counts.is_empty()).then_some(counts);
+    Summary {
+        cpus: Some(digests.iter().map(|digest| digest.cpus).sum()),
+        memory: Some(digests.iter().map(|digest| digest.memory_gib).sum()),
+        gpu_count: Some(gpus.values().sum()),
+        camera_count: Some(cameras.values().sum()),
+        gpus: if_any(gpus),
+        cameras: if_any(cameras),
+        sensors: if_any(by_name(Tally::Sensors)),
+        layers: if_any(by_name(Tally::Layers)),
+        architectures: if_any(by_name(Tally::Architectures)),
+        ..Summary::default()
+    }
+}

@@ -1,0 +1,112 @@
+//! Our CRDs, generated from the types.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use super::{CRD, Kind, MLS_CLUSTER, MLS_CONTINUUM, MLS_NODE, OURS, RULE, types};
+use crate::json::items;
+
+/// A printer column: name, type, path, and whether it needs `-o wide`.
+type Column<'a> = (&'a str, &'a str, &'a str, bool);
+
+pub fn all() -> Vec<Value> {
+    let label = |name: &str| format!(".metadata.labels.{}", format!("{OURS}/{name}").replace('.', "\\."));
+    let (cameras, board) = (label("camera.count"), label("board.model"));
+    let node: &[Column] = &[
+        ("Layer", "string", ".continuum_layer", false),
+        ("Cluster", "string", ".cluster_id", false),
+        ("Arch", "string", ".hardware.cpu.architecture", false),
+        ("CPUs", "integer", ".hardware.cpu.cores", false),
+        ("Memory-GiB", "string", ".hardware.memory", false),
+        ("GPU", "string", ".hardware.gpu.model", false),
+        ("GPUs", "number", ".hardware.gpu.instances", false),
+        ("Cameras", "string", &cameras, false),
+        ("OS", "string", ".environment.os", false),
+        ("Disk-GB", "string", ".hardware.disk", true),
+        ("Type", "string", ".environment.node_type", true),
+        ("CPU", "string", ".hardware.cpu.model", true),
+        ("Board", "string", &board, true),
+    ];
+    let cluster: &[Column] = &[
+        ("Nodes", "integer", ".summary.nodes", false),
+        ("Ready", "integer", ".summary.ready", false),
+        ("CPUs", "integer", ".summary.cpus", false),
+        ("Memory-GiB", "integer", ".summary.memory", false),
+        ("GPUs", "integer", ".summary.gpu_count", false),
+        ("Cameras", "integer", ".summary.camera_count", false),
+    ];
+    // Each agent checks each rule and names the ones that are wrong, so the server need not refuse a whole object.
+    let rule = json!({
+        "description": "Rules that turn a node's features into labels, annotations, taints and extended resources.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {"spec": {"type": "object", "required": ["rules"], "properties": {"rules": {
+            "type": "array",
+            "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        }}}},
+    });
+    vec![
+        crd(MLS_NODE, "mlsnode", schema::<types::Node>(), node),
+        crd(MLS_CLUSTER, "mlscluster", schema::<types::Cluster>(), cluster),
+        crd(MLS_CONTINUUM, "mlscontinuum", schema::<types::Continuum>(), &[("Clusters", "string", ".clusters", false)]),
+        crd(RULE, "nfr", rule, &[]),
+    ]
+}
+
+/// A type's schema in the structural form that Kubernetes demands.
+pub fn schema<T: JsonSchema>() -> Value {
+    let structural = |schema: &mut Schema| {
+        for key in ["title", "format", "nullable"] {
+            schema.remove(key);
+        }
+        if let Some(Value::Array(values)) = schema.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+        // An optional field of any type becomes "that or null", which Kubernetes has no use for.
+        if let Some(Value::Array(choices)) = schema.remove("anyOf")
+            && let Some(Value::Object(first)) = choices.into_iter().next()
+        {
+            schema.ensure_object().extend(first);
+        }
+    };
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.with_transform(RecursiveTransform(structural)).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+fn crd(kind: Kind, short_name: &str, schema: Value, columns: &[Column]) -> Value {
+    let column = |&(name, kind, path, is_wide): &Column| json!({"name": name, "type": kind, "jsonPath": path, "priority": u8::from(is_wide)});
+    let age = ("Age", "date", ".metadata.creationTimestamp", false);
+    let spec = json!({
+        "group": kind.group,
+        "scope": if kind == RULE { "Cluster" } else { "Namespaced" },
+        "names": {"kind": kind.kind, "plural": kind.plural, "singular": kind.kind.to_lowercase(), "shortNames": [short_name]},
+        "versions": [{
+            "name": kind.version,
+            "served": true,
+            "storage": true,
+            "schema": {"openAPIV3Schema": schema},
+            "additionalPrinterColumns": columns.iter().chain([&age]).map(column).collect::<Vec<_>>(),
+        }],
+    });
+    CRD.object(&kind.crd_name().unwrap_or_default(), json!({"spec": spec}))
+}
+
+/// The schema that an installed CRD holds objects of this kind to.
+pub fn installed_schema(crd: &Value, kind: Kind) -> Option<Value> {
+    let version = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == kind.version)?;
+    let mut schema = version["schema"]["openAPIV3Schema"].clone();
+    forget_descriptions(&mut schema);
+    Some(schema)
+}
+
+fn forget_descriptions(schema: &mut Value) {
+    if let Value::Object(members) = schema {
+        members.retain(|key, value| key != "description" || !value.is_string());
+        members.values_mut().for_each(forget_descriptions);
+    }
+}

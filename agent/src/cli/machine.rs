@@ -1,0 +1,117 @@
+//! `capture` and `probe-devices`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nodescout_discovery::host::Changes;
+use nodescout_discovery::host::devices::{self, Topic};
+use nodescout_discovery::{Options, Scanner, SourceId};
+
+use super::options::{Machine, live_host};
+use super::output::{self, Format};
+use crate::config::parse_duration;
+
+/// How often devices that did not answer are asked again.
+const RETRY: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Capture {
+    /// Where to write it
+    #[arg(value_name = "FILE.tar.gz")]
+    file: PathBuf,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+impl Capture {
+    pub fn run(self) -> Result<()> {
+        let config = self.machine.config()?;
+        let scanner = Scanner::new(self.machine.host()?.recording(), config.scan_options());
+        let inventory = scanner.inventory(&config.source_ids());
+        let mut archive = Vec::new();
+        scanner.host().write_capture(&mut archive)?;
+        fs::write(&self.file, &archive).with_context(|| format!("cannot write {}", self.file.display()))?;
+        super::dump::note_faults(&inventory);
+        output::note(&format!(
+            "wrote {0} ({1} KiB); see it with `nodescout dump --replay {0}`",
+            self.file.display(),
+            archive.len().div_ceil(1024)
+        ));
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ProbeDevices {
+    /// A live machine whose /sys, /dev and libraries are under DIR
+    #[arg(long, value_name = "DIR")]
+    host_root: Option<PathBuf>,
+    /// Keep running, and keep the answers in FILE for `agent --device-answers`
+    #[arg(long, value_name = "FILE", conflicts_with = "only")]
+    watch: Option<PathBuf>,
+    /// Ask only `nvml` or `v4l2`
+    #[arg(long, value_name = "TOPIC", value_parser = topic)]
+    only: Option<Topic>,
+    /// How long a device may take to answer
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_duration)]
+    timeout: Duration,
+}
+
+fn topic(name: &str) -> Result<Topic, &'static str> {
+    Topic::ALL.into_iter().find(|topic| topic.name() == name).ok_or("expected nvml or v4l2")
+}
+
+impl ProbeDevices {
+    pub fn run(self) -> Result<()> {
+        let scanner = Scanner::new(
+            live_host(self.host_root.as_ref(), None)?,
+            Options { device_timeout: self.timeout, ..Options::default() },
+        );
+        match self.watch {
+            // The work is on a thread of its own, so that SIGTERM is heard even as a container's first process.
+            Some(file) => super::block_on(crate::service::until_stopped(async {
+                tokio::task::spawn_blocking(move || keep_answers(&scanner, &file)).await?
+            })),
+            None => output::data(
+                &devices::ask(&scanner, self.only.as_ref().map_or(&Topic::ALL, std::slice::from_ref)),
+                Format::Json,
+            ),
+        }
+    }
+}
+
+/// Each question goes to a child process, so that no device or library stays open here.
+fn keep_answers(scanner: &Scanner, file: &Path) -> Result<()> {
+    let changes = Changes::listen(scanner.host());
+    let mut written = None;
+    loop {
+        let answers = Some(devices::current_answers(scanner));
+        if answers != written || !file.exists() {
+            replace(file, &serde_json::to_vec(&answers)?)
+                .with_context(|| format!("cannot write {}", file.display()))?;
+            written = answers;
+        }
+        while changes
+            .wait(Some(RETRY))
+            .map(|sources| !sources.is_empty() && !sources.iter().copied().any(SourceId::asks_devices))?
+        {}
+    }
+}
+
+fn replace(file: &Path, content: &[u8]) -> std::io::Result<()> {
+    let temporary = file.with_extension("new");
+    fs::write(&temporary, content)?;
+    fs::set_permissions(&temporary, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+    // Under SELinux, this label lets a confined container read them. Elsewhere it has no effect.
+    for path in [Some(temporary.as_path()), file.parent()].into_iter().flatten() {
+        let _ = rustix::fs::setxattr(
+            path,
+            "security.selinux",
+            b"system_u:object_r:container_file_t:s0",
+            rustix::fs::XattrFlags::REPLACE,
+        );
+    }
+    fs::rename(temporary, file)
+}

@@ -1,0 +1,145 @@
+//! One test of one value, such as `{op: Gt, value: ["5"]}`.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::input::{Flaw, Shape, Yaml};
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Op {
+    /// NFD's name for "anything" is the empty string.
+    #[serde(rename = "")]
+    Any,
+    In,
+    NotIn,
+    InRegexp,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Ge,
+    Lt,
+    Le,
+    GtLt,
+    GeLe,
+    IsTrue,
+    IsFalse,
+}
+
+/// A number, or the three numbers of a version.
+type Ordinal = [i64; 3];
+
+pub struct Expression {
+    pub op: Op,
+    values: Vec<String>,
+    is_version: bool,
+    patterns: Vec<Regex>,
+    bounds: Vec<Ordinal>,
+}
+
+/// Compiles a pattern under a limit on its size.
+pub fn compile(pattern: &str) -> Result<Regex, String> {
+    RegexBuilder::new(pattern).size_limit(1 << 20).build().map_err(|error| {
+        let cause = error.to_string();
+        format!("`{pattern}` is not a valid regular expression: {}", cause.lines().last().unwrap_or_default())
+    })
+}
+
+impl Expression {
+    /// As in NFD's worker, nothing means `Exists`, and a value or a list means `In`.
+    pub fn parse(yaml: &Yaml) -> Result<Self, Flaw> {
+        let expression = match yaml.shape {
+            Shape::Null => Self::new(Op::Exists, Vec::new(), ""),
+            Shape::Map(_) => {
+                yaml.only_keys("op value type")?;
+                let op = yaml.get("op").ok_or_else(|| yaml.flaw("`op` is missing"))?.parse()?;
+                Self::new(op, yaml.field("value")?, &yaml.field::<String>("type")?)
+            }
+            _ => Self::new(Op::In, yaml.parse()?, ""),
+        };
+        expression.map_err(|cause| yaml.flaw(cause))
+    }
+
+    pub fn new(op: Op, values: Vec<String>, kind: &str) -> Result<Self, String> {
+        let (counts, expected) = match op {
+            Op::In | Op::NotIn | Op::InRegexp => (1..=usize::MAX, "at least one value"),
+            Op::Gt | Op::Ge | Op::Lt | Op::Le => (1..=1, "one value"),
+            Op::GtLt | Op::GeLe => (2..=2, "two values"),
+            _ => (0..=0, "no value"),
+        };
+        if !counts.contains(&values.len()) {
+            return Err(format!("{op:?} takes {expected}"));
+        }
+        if !kind.is_empty() && !kind.eq_ignore_ascii_case("version") {
+            return Err(format!("unknown type `{kind}`, expected `version`"));
+        }
+        let mut expression =
+            Self { op, values, is_version: !kind.is_empty(), patterns: Vec::new(), bounds: Vec::new() };
+        let values = expression.values.iter();
+        match op {
+            Op::InRegexp => expression.patterns = values.map(|pattern| compile(pattern)).collect::<Result<_, _>>()?,
+            Op::In | Op::NotIn => {}
+            _ => expression.bounds = values.map(|bound| expression.ordinal(bound)).collect::<Result<_, _>>()?,
+        }
+        match expression.bounds[..] {
+            [low, high] if low >= high && !expression.is_version => {
+                Err("the first value must be below the second".into())
+            }
+            _ => Ok(expression),
+        }
+    }
+
+    /// For a flag, which has no value.
+    pub fn holds_for_flag(&self, is_set: bool) -> bool {
+        match self.op {
+            Op::Any => true,
+            Op::Exists => is_set,
+            Op::DoesNotExist => !is_set,
+            _ => false,
+        }
+    }
+
+    pub fn holds(&self, value: Option<&str>) -> Result<bool, String> {
+        let Some(value) = value else { return Ok(self.holds_for_flag(false)) };
+        let order = |bound: usize| self.ordinal(value).map(|ordinal| ordinal.cmp(&self.bounds[bound]));
+        Ok(match self.op {
+            Op::Any | Op::Exists | Op::DoesNotExist => self.holds_for_flag(true),
+            Op::In => self.values.iter().any(|listed| listed == value),
+            Op::NotIn => self.values.iter().all(|listed| listed != value),
+            Op::InRegexp => self.patterns.iter().any(|pattern| pattern.is_match(value)),
+            Op::IsTrue => value == "true",
+            Op::IsFalse => value == "false",
+            Op::Gt => order(0)? == Ordering::Greater,
+            Op::Ge => order(0)?.is_ge(),
+            Op::Lt => order(0)? == Ordering::Less,
+            Op::Le => order(0)?.is_le(),
+            Op::GtLt => order(0)?.is_gt() && order(1)?.is_lt(),
+            Op::GeLe => order(0)?.is_ge() && order(1)?.is_le(),
+        })
+    }
+
+    fn ordinal(&self, text: &str) -> Result<Ordinal, String> {
+        if self.is_version {
+            version(text).ok_or_else(|| format!("`{text}` is not a version"))
+        } else {
+            text.parse().map(|number| [number, 0, 0]).map_err(|_| format!("`{text}` is not a whole number"))
+        }
+    }
+}
+
+/// Up to three numbers. What follows a hyphen or a plus does not count.
+pub fn version(text: &str) -> Option<Ordinal> {
+    let mut numbers = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next()?.split('.');
+    let mut next = || numbers.next().map_or(Some(0), |number| number.parse().ok());
+    let version = [next()?, next()?, next()?];
+    numbers.next().is_none().then_some(version)
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.op)?;
+        if self.values.is_empty() { Ok(()) } else { write!(f, " [{}]", self.values.join(", ")) }
+    }
+}

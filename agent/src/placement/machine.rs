@@ -1,0 +1,245 @@
+//! A node as placement sees it, read leniently from an MLSysOpsNode that anyone may have written.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::api::{MLS_NODE, OURS, crds, fit, types};
+use crate::input::quantity::{self, GIB, MIB};
+use crate::input::{self, Flaw, Yaml, boolean};
+use crate::json::{self, items, members};
+
+/// A fact that is missing or makes no sense is `None`. Names are in lower case.
+#[derive(Debug, Default)]
+pub struct Machine {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub tags: Vec<String>,
+    pub cluster_id: Option<String>,
+    pub layer: Option<String>,
+    pub mobile: Option<bool>,
+    pub os: Option<String>,
+    pub node_type: Option<String>,
+    pub runtimes: Vec<String>,
+    pub architecture: Option<String>,
+    pub cpus: Option<f64>,
+    /// The highest, in hertz.
+    pub frequency: Option<f64>,
+    pub bogomips: Option<f64>,
+    /// In bytes.
+    pub memory: Option<f64>,
+    /// In bytes.
+    pub disk: Option<f64>,
+    /// The most capable first.
+    pub gpus: Vec<Gpu>,
+    pub cameras: Vec<Camera>,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Debug, Default)]
+pub struct Gpu {
+    pub model: Option<String>,
+    pub vendor: Option<String>,
+    pub name: Option<String>,
+    /// In GiB.
+    pub memory: Option<f64>,
+    pub gflops: Option<f64>,
+    pub count: u64,
+}
+
+/// One type of stream of one model.
+#[derive(Debug, Default)]
+pub struct Camera {
+    pub model: Option<String>,
+    pub kind: Option<String>,
+    pub framerate: Option<f64>,
+    /// Each resolution, with its highest rate.
+    pub modes: Vec<(String, Option<f64>)>,
+    pub count: u64,
+}
+
+/// Any other sensor, an FPGA or a microcontroller.
+#[derive(Debug)]
+pub struct Device {
+    /// Such as `temperature`.
+    pub kind: String,
+    pub model: Option<String>,
+    pub is_sensor: bool,
+    pub is_internal: bool,
+    pub count: u64,
+}
+
+fn word(value: &Value) -> Option<String> {
+    json::text(value).map(|text| text.trim().to_lowercase()).filter(|text| !text.is_empty())
+}
+
+fn measure(value: &Value, read: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+    read(&json::text(value)?)
+}
+
+fn number(value: &Value) -> Option<f64> {
+    measure(value, quantity::plain)
+}
+
+/// Upstream puts the number of a sensor beside it, and we put it inside.
+fn count(inner: &Value, outer: &Value) -> u64 {
+    number(&inner["instances"]).or(number(&outer["instances"])).map_or(1, |count| count.min(1e6) as u64)
+}
+
+/// Go's name for an architecture.
+pub fn architecture(name: &str) -> String {
+    match name.to_lowercase().as_str() {
+        "x86_64" | "x86-64" | "x64" => "amd64".into(),
+        "aarch64" => "arm64".into(),
+        "armv7" | "armv7l" | "armhf" => "arm".into(),
+        "i386" | "i686" => "386".into(),
+        other => other.into(),
+    }
+}
+
+impl Machine {
+    pub fn of(resource: &Value) -> Self {
+        let (environment, hardware) = (&resource["environment"], &resource["hardware"]);
+        let cpu = &hardware["cpu"];
+        let labels: BTreeMap<_, _> = members(&resource["metadata"]["labels"])
+            .filter_map(|(key, value)| Some((key.clone(), json::text(value)?)))
+            .collect();
+        let exact_memory =
+            labels.get(&format!("{OURS}/memory.mib")).and_then(|mib| quantity::plain(mib)).map(|mib| mib * MIB);
+        let gpus = hardware["gpus"].as_array().map_or(std::slice::from_ref(&hardware["gpu"]), Vec::as_slice);
+        let sensors = items(&resource["sensors"]);
+        let in_sensors = sensors
+            .iter()
+            .flat_map(|entry| members(entry).map(move |(kind, inner)| (kind.as_str(), inner, entry, true)));
+        let in_hardware = ["fpga", "mcu"].map(|kind| (kind, &hardware[kind], &Value::Null, false));
+        let device = |(kind, inner, outer, is_sensor): (&str, &Value, &Value, bool)| Device {
+            kind: kind.to_owned(),
+            model: word(&inner["model"]).or(word(&inner["architecture"])),
+            is_sensor,
+            is_internal: inner["internal"] == true,
+            count: count(inner, outer),
+        };
+        Self {
+            name: resource["metadata"]["name"].as_str().or(resource["name"].as_str()).unwrap_or_default().to_owned(),
+            tags: items(&resource["labels"]).iter().filter_map(json::text).collect(),
+            cluster_id: word(&resource["cluster_id"]),
+            layer: word(&resource["continuum_layer"]),
+            mobile: word(&resource["mobile"]).and_then(|text| boolean(&text)),
+            os: word(&environment["os"]),
+            node_type: word(&environment["node_type"]),
+            runtimes: items(&environment["container_runtime"]).iter().filter_map(word).collect(),
+            architecture: word(&cpu["architecture"]).map(|name| architecture(&name)),
+            cpus: number(&cpu["cores"]).or_else(|| quantity::plain(labels.get(&format!("{OURS}/cpu.logical-cores"))?)),
+            frequency: items(&cpu["frequency"])
+                .iter()
+                .filter_map(|rate| measure(rate, quantity::loose_frequency))
+                .reduce(f64::max),
+            bogomips: number(&cpu["performance_indicator"]),
+            memory: exact_memory.or_else(|| measure(&hardware["memory"], |text| quantity::bytes(text, GIB))),
+            disk: measure(&hardware["disk"], |text| quantity::bytes(text, 1e9)),
+            gpus: gpus
+                .iter()
+                .filter(|gpu| members(gpu).next().is_some())
+                .map(Gpu::of)
+                .filter(|gpu| gpu.count > 0)
+                .collect(),
+            cameras: sensors.iter().filter(|entry| entry["camera"].is_object()).map(Camera::of).collect(),
+            devices: in_sensors
+                .chain(in_hardware)
+                .filter(|(kind, inner, ..)| *kind != "camera" && inner.is_object())
+                .map(device)
+                .collect(),
+            labels,
+        }
+    }
+
+    /// The nodes in a file of descriptions, manifests or lists. Other kinds in it are passed over.
+    pub fn read(documents: &[Yaml]) -> Result<Vec<Self>, Flaw> {
+        let schema = crds::schema::<types::Node>();
+        let read = |body: &Yaml| {
+            // Fitting mends letter case and types, but would refuse the units that people put on numbers.
+            let mut fields: Value = body
+                .entries()
+                .filter(|(key, _)| *key != "metadata")
+                .map(|(key, value)| (key, value.to_json()))
+                .collect();
+            if let Some(mobile) = json::remove(&mut fields, &["mobility"]).filter(|_| fields["mobile"].is_null()) {
+                fields["mobile"] = mobile;
+            }
+            let mut resource = fit::fit(&fields, &schema, &mut fit::LeftOut::new());
+            if let Some(rates) = body.at(&["hardware", "cpu", "frequency"]) {
+                json::set(
+                    &mut resource,
+                    &["hardware", "cpu", "frequency"],
+                    rates.items().iter().map(Yaml::to_json).collect(),
+                );
+            }
+            let labels: BTreeMap<String, String> =
+                body.get("metadata").map(|metadata| metadata.field("labels")).transpose()?.unwrap_or_default();
+            resource["metadata"] =
+                serde_json::json!({"name": body.at(&["metadata", "name"]).and_then(Yaml::as_text), "labels": labels});
+            Some(Self::of(&resource))
+                .filter(|machine| !machine.name.is_empty())
+                .ok_or_else(|| body.flaw("the node has no name"))
+        };
+        input::objects(documents).filter_map(|object| input::body_of(object, MLS_NODE.kind)).map(read).collect()
+    }
+
+    pub fn label(&self, prefix: &str, name: &str) -> Option<&str> {
+        self.labels.get(&format!("{prefix}/{name}")).map(String::as_str)
+    }
+
+    /// How many cameras of each model give these streams. One camera gives a stream of each of its types.
+    pub fn physical<'a>(streams: impl Iterator<Item = &'a Camera>) -> BTreeMap<Option<&'a str>, u64> {
+        let mut by_type: BTreeMap<_, u64> = BTreeMap::new();
+        streams.for_each(|stream| *by_type.entry((stream.model.as_deref(), &stream.kind)).or_default() += stream.count);
+        let mut by_model = BTreeMap::new();
+        for ((model, _), count) in by_type {
+            let most = by_model.entry(model).or_default();
+            *most = count.max(*most);
+        }
+        by_model
+    }
+}
+
+impl Gpu {
+    fn of(gpu: &Value) -> Self {
+        Self {
+            model: word(&gpu["model"]),
+            vendor: word(&gpu["vendor"]),
+            name: word(&gpu["name"]),
+            memory: measure(&gpu["memory"], gpu_memory),
+            gflops: number(&gpu["performance_indicator"]),
+            count: count(gpu, &Value::Null),
+        }
+    }
+}
+
+/// In GiB. A card that is sold as 16 GB has 16 GiB.
+pub fn gpu_memory(text: &str) -> Option<f64> {
+    quantity::bytes(text.to_lowercase().strip_suffix("gb").unwrap_or(text), GIB).map(|bytes| bytes / GIB)
+}
+
+impl Camera {
+    fn of(entry: &Value) -> Self {
+        let camera = &entry["camera"];
+        let framerate = number(&camera["framerate"]);
+        let modes = match camera["modes"].as_array() {
+            Some(modes) => {
+                modes.iter().filter_map(|mode| Some((word(&mode["resolution"])?, number(&mode["framerate"])))).collect()
+            }
+            // A camera that was described by hand has one rate for all its resolutions.
+            None => items(&camera["supported_resolutions"])
+                .iter()
+                .filter_map(|size| Some((word(size)?, framerate)))
+                .collect(),
+        };
+        Self {
+            model: word(&camera["model"]),
+            kind: word(&camera["camera_type"]),
+            framerate,
+            modes,
+            count: count(camera, entry),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The next write that brings a Node in line with our claims.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::record::{self, Record};
+use crate::api::NODE;
+use crate::cluster::Write;
+use crate::cluster::owners::{Owners, guarded, is_applied};
+use crate::describe::claim::{Claims, Slot, in_slot};
+use crate::describe::policy::Policy;
+use crate::describe::prefixed;
+use crate::input::quantity;
+use crate::json::{self, items};
+
+/// The taints that we set, as `key:effect`. It is written in one patch with them.
+pub const TAINTS: &str = "node.mlsysops.eu/taints";
+
+/// A map of the Node that we write to, and the annotation in which NFD lists its own keys there.
+pub struct Shared {
+    pub slot: Slot,
+    pub path: [&'static str; 2],
+    pub nfd_list: &'static str,
+}
+
+pub const LABELS: Shared =
+    Shared { slot: Slot::Label, path: ["metadata", "labels"], nfd_list: "nfd.node.kubernetes.io/feature-labels" };
+pub const ANNOTATIONS: Shared = Shared {
+    slot: Slot::Annotation,
+    path: ["metadata", "annotations"],
+    nfd_list: "nfd.node.kubernetes.io/feature-annotations",
+};
+pub const CAPACITY: Shared = Shared {
+    slot: Slot::Capacity,
+    path: ["status", "capacity"],
+    nfd_list: "nfd.node.kubernetes.io/extended-resources",
+};
+pub const MAPS: [Shared; 3] = [LABELS, ANNOTATIONS, CAPACITY];
+
+/// The entries of an annotation that is a list with commas.
+pub fn listed<'a>(node: &'a Value, annotation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    json::annotation(node, annotation).unwrap_or_default().split(',').filter(|entry| !entry.is_empty())
+}
+
+impl Shared {
+    pub fn keys_of_nfd(&self, node: &Value) -> BTreeSet<String> {
+        listed(node, self.nfd_list).map(prefixed).collect()
+    }
+
+    /// What our apply should hold in this map.
+    fn wanted(&self, node: &Value, claims: &Claims, policy: Policy) -> Map<String, Value> {
+        let ([part, map], owners, of_nfd) = (self.path, Owners::of(node), self.keys_of_nfd(node));
+        let current = &node[part][map];
+        let mut wanted = Map::new();
+        for (key, value) in in_slot(claims, self.slot).filter(|(key, _)| policy.is_listed(key)) {
+            let amount = |value: &Value| quantity::kubernetes(value.as_str()?).filter(|_| self.slot == Slot::Capacity);
+            let belongs_to_peer =
+                || of_nfd.contains(key) || key.starts_with("nvidia.com/") && owners.others_set(&[part, map, key]);
+            match current.get(key).filter(|current| *current != value) {
+                // The server respells quantities: 1000 comes back as 1k.
+                Some(current) if amount(current).is_some() && amount(current) == amount(value) => {
+                    wanted.insert(key.into(), current.clone())
+                }
+                // NFD and NVIDIA's labeller would only write their value again.
+                Some(_) if belongs_to_peer() => None,
+                _ => wanted.insert(key.into(), value.clone()),
+            };
+        }
+        // A key that has left the allow-list cannot be removed either, and trying would fail the whole patch.
+        let is_frozen = |key: &String| !policy.is_listed(key) && owners.we_set(&[part, map, key]);
+        wanted.extend(
+            json::members(current).filter(|(key, _)| is_frozen(key)).map(|(key, value)| (key.clone(), value.clone())),
+        );
+        wanted
+    }
+}
+
+/// What we wrote on this Node, and is still there.
+pub fn published(node: &Value) -> Claims {
+    let (record, ours) = (Record::read(node), listed(node, TAINTS).collect::<BTreeSet<_>>());
+    let taints = items(&node["spec"]["taints"]).iter().filter(|taint| ours.contains(taint_name(taint).as_str()));
+    let taints = taints.map(|taint| {
+        record.claim((Slot::Taint, taint_name(taint)), taint["value"].as_str().unwrap_or_default().into())
+    });
+    MAPS.iter().flat_map(|map| record.claims_in(node, map.slot, map.path)).chain(taints).collect()
+}
+
+/// With no claims, the writes remove all that we wrote.
+pub fn next_write(node: &Value, claims: &Claims, policy: Policy) -> Option<Write> {
+    let apply = |fields: Value, to_status, write: fn(Value) -> Write| {
+        (!is_applied(node, &fields, to_status)).then(|| write(guarded(NODE.object(json::name(node), fields), node)))
+    };
+    let put = |fields: &mut Value, path: [&str; 2], map: Map<_, _>| {
+        if !map.is_empty() {
+            json::set(fields, &path, map.into());
+        }
+    };
+    let metadata = || {
+        let (mut fields, mut annotations) = (json!({}), ANNOTATIONS.wanted(node, claims, policy));
+        let record = Record::of(claims, &[Slot::Label, Slot::Annotation, Slot::Capacity, Slot::Taint]);
+        annotations.extend((!record.0.is_empty()).then(|| (record::ANNOTATION.into(), record.to_annotation())));
+        put(&mut fields, LABELS.path, LABELS.wanted(node, claims, policy));
+        put(&mut fields, ANNOTATIONS.path, annotations);
+        apply(fields, false, Write::Apply)
+    };
+    let status = || {
+        // The scheduler reads `allocatable`, which a kubelet would copy from `capacity` only at its next update.
+        let (mut fields, resources) = (json!({}), CAPACITY.wanted(node, claims, policy));
+        put(&mut fields, ["status", "allocatable"], resources.clone());
+        put(&mut fields, CAPACITY.path, resources);
+        apply(fields, true, Write::ApplyStatus)
+    };
+    metadata().or_else(status).or_else(|| taints(node, claims, policy))
+}
+
+pub fn taint_name(taint: &Value) -> String {
+    format!("{}:{}", taint["key"].as_str().unwrap_or_default(), taint["effect"].as_str().unwrap_or_default())
+}
+
+/// The list is one value to the server, so it is written whole, and only onto the version that was read.
+fn taints(node: &Value, claims: &Claims, policy: Policy) -> Option<Write> {
+    let current = items(&node["spec"]["taints"]);
+    let before: BTreeSet<String> = listed(node, TAINTS).map(str::to_owned).collect();
+    let (mut ours, removable): (BTreeSet<_>, BTreeSet<_>) =
+        before.iter().cloned().partition(|name| !policy.is_listed(name));
+    let mut taints = current.to_vec();
+    taints.retain(|taint| {
+        !removable.contains(&taint_name(taint)) || claims.contains_key(&(Slot::Taint, taint_name(taint)))
+    });
+    for (name, value) in in_slot(claims, Slot::Taint).filter(|(name, _)| policy.is_listed(name)) {
+        let (key, effect) = name.rsplit_once(':').unwrap_or_default();
+        let wanted =
+            json::tidy(json!({"key": key, "effect": effect, "value": Some(value).filter(|value| *value != "")}));
+        match taints.iter_mut().find(|taint| taint_name(taint) == name) {
+            Some(_) if !before.contains(name) => continue,
+            Some(taint) if taint["value"] != wanted["value"] => *taint = wanted,
+            Some(_) => {}
+            None => taints.push(wanted),
+        }
+        ours.insert(name.to_owned());
+    }
+    (taints != current || ours != before).then(|| {
+        let record = (!ours.is_empty()).then(|| Vec::from_iter(ours).join(","));
+        Write::Merge(guarded(json!({"metadata": {"annotations": {TAINTS: record}}, "spec": {"taints": taints}}), node))
+    })
+}

@@ -1,0 +1,143 @@
+//! Runs sources off the async thread: all at intervals, and those concerned when the machine changes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use nodescout_discovery::host::Changes;
+use nodescout_discovery::{Inventory, Scanner, SourceId, Update};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::config::Config;
+use crate::service::sleep_until;
+
+/// A new device is looked at once more after this: udev sets its permissions after the kernel announces it.
+const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+/// One scan at a time, and what has been asked for meanwhile.
+#[derive(Default)]
+struct Lane {
+    wanted: BTreeSet<SourceId>,
+    running: Option<JoinHandle<Vec<Update>>>,
+}
+
+impl Lane {
+    fn start(&mut self, scanner: &Scanner) {
+        if self.running.is_none() && !self.wanted.is_empty() {
+            let (scanner, sources) = (scanner.clone(), Vec::from_iter(std::mem::take(&mut self.wanted)));
+            self.running = Some(tokio::task::spawn_blocking(move || scanner.scan(&sources)));
+        }
+    }
+
+    async fn finished(&mut self) -> Vec<Update> {
+        let Some(running) = &mut self.running else { return std::future::pending().await };
+        let updates = running.await.unwrap_or_default();
+        self.running = None;
+        updates
+    }
+}
+
+pub struct Scans {
+    pub inventory: Inventory,
+    pub scanner: Scanner,
+    enabled: Vec<SourceId>,
+    interval: Duration,
+    /// Sources that only read files must not wait behind NVML or a camera.
+    files: Lane,
+    devices: Lane,
+    changes: mpsc::Receiver<BTreeSet<SourceId>>,
+    next_rescan: Option<Instant>,
+    second_look: Option<(Instant, BTreeSet<SourceId>)>,
+}
+
+impl Scans {
+    /// Starts the first scan. `changes` is `None` for a single run.
+    pub fn start(scanner: Scanner, config: &Config, changes: Option<Changes>) -> Self {
+        let (sender, receiver) = mpsc::channel(1);
+        if let Some(changes) = changes {
+            std::thread::spawn(move || forward(&changes, &sender));
+        }
+        let mut scans = Self {
+            inventory: Inventory::default(),
+            scanner,
+            enabled: Vec::new(),
+            interval: Duration::ZERO,
+            files: Lane::default(),
+            devices: Lane::default(),
+            changes: receiver,
+            next_rescan: None,
+            second_look: None,
+        };
+        scans.configure(config);
+        scans
+    }
+
+    /// Takes a new configuration, and rescans.
+    pub fn configure(&mut self, config: &Config) {
+        (self.scanner.options, self.enabled, self.interval) =
+            (config.scan_options(), config.source_ids(), config.core.sleep_interval);
+        self.rescan();
+    }
+
+    fn rescan(&mut self) {
+        self.next_rescan =
+            (!self.interval.is_zero()).then(|| Instant::now() + self.interval.mul_f64(0.9 + fastrand::f64() / 5.0));
+        self.request(self.enabled.clone());
+    }
+
+    fn request(&mut self, sources: impl IntoIterator<Item = SourceId>) {
+        for source in sources.into_iter().filter(|source| self.enabled.contains(source)) {
+            if source.asks_devices() { &mut self.devices } else { &mut self.files }.wanted.insert(source);
+        }
+        self.files.start(&self.scanner);
+        self.devices.start(&self.scanner);
+    }
+
+    /// Whether each source, or each that only reads files, has run at least once.
+    pub fn has_run(&self, with_devices: bool) -> bool {
+        self.enabled
+            .iter()
+            .all(|source| self.inventory.sources.contains_key(source) || source.asks_devices() && !with_devices)
+    }
+
+    /// Returns when the inventory has been updated. It may be cancelled and called again.
+    pub async fn updated(&mut self) {
+        let updates = loop {
+            tokio::select! {
+                updates = self.files.finished() => break updates,
+                updates = self.devices.finished() => break updates,
+                Some(sources) = self.changes.recv() => {
+                    let (_, again) = self.second_look.get_or_insert_with(|| (Instant::now() + SECOND_LOOK, BTreeSet::new()));
+                    again.extend(&sources);
+                    self.request(sources);
+                }
+                () = sleep_until(self.second_look.as_ref().map(|(time, _)| *time)) => {
+                    let mut sources = self.second_look.take().map(|(_, sources)| sources).unwrap_or_default();
+                    sources.retain(|&source| !self.inventory.is_complete(source));
+                    self.request(sources);
+                }
+                () = sleep_until(self.next_rescan) => self.rescan(),
+            }
+        };
+        self.inventory.absorb(updates);
+        SourceId::ALL
+            .iter()
+            .filter(|source| !self.enabled.contains(source))
+            .for_each(|&source| self.inventory.forget(source));
+        self.request([]);
+    }
+}
+
+fn forward(changes: &Changes, sender: &mpsc::Sender<BTreeSet<SourceId>>) {
+    changes.faults.iter().for_each(|fault| tracing::warn!("{fault}; only rescans will see such changes"));
+    loop {
+        match changes.wait(None).map(|sources| sender.blocking_send(sources)) {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => return,
+            Err(error) => {
+                return tracing::warn!("cannot watch for changes any more: {error}; only rescans will see them");
+            }
+        }
+    }
+}
