@@ -88,30 +88,41 @@ pub fn published(node: &Value) -> Claims {
 
 /// With no claims, the writes remove all that we wrote.
 pub fn next_write(node: &Value, claims: &Claims, policy: Policy) -> Option<Write> {
-    let apply = |fields: Value, to_status, write: fn(Value) -> Write| {
-        (!is_applied(node, &fields, to_status)).then(|| write(guarded(NODE.object(json::name(node), fields), node)))
-    };
-    let put = |fields: &mut Value, path: [&str; 2], map: Map<_, _>| {
-        if !map.is_empty() {
-            json::set(fields, &path, map.into());
-        }
-    };
     let metadata = || {
-        let (mut fields, mut annotations) = (json!({}), ANNOTATIONS.wanted(node, claims, policy));
+        let mut annotations = ANNOTATIONS.wanted(node, claims, policy);
         let record = Record::of(claims, &[Slot::Label, Slot::Annotation, Slot::Capacity, Slot::Taint]);
         annotations.extend((!record.0.is_empty()).then(|| (record::ANNOTATION.into(), record.to_annotation())));
-        put(&mut fields, LABELS.path, LABELS.wanted(node, claims, policy));
-        put(&mut fields, ANNOTATIONS.path, annotations);
-        apply(fields, false, Write::Apply)
+        write_maps(node, [(LABELS.path, LABELS.wanted(node, claims, policy)), (ANNOTATIONS.path, annotations)])
     };
     let status = || {
         // The scheduler reads `allocatable`, which a kubelet would copy from `capacity` only at its next update.
-        let (mut fields, resources) = (json!({}), CAPACITY.wanted(node, claims, policy));
-        put(&mut fields, ["status", "allocatable"], resources.clone());
-        put(&mut fields, CAPACITY.path, resources);
-        apply(fields, true, Write::ApplyStatus)
+        let resources = CAPACITY.wanted(node, claims, policy);
+        write_maps(node, [(["status", "allocatable"], resources.clone()), (CAPACITY.path, resources)])
     };
     metadata().or_else(status).or_else(|| taints(node, claims, policy))
+}
+
+/// Sets our keys in two maps, both of the metadata or both of the status.
+fn write_maps(node: &Value, maps: [([&str; 2], Map<String, Value>); 2]) -> Option<Write> {
+    let (owners, to_status) = (Owners::of(node), maps[0].0[0] == "status");
+    let (mut fields, mut deletions) = (json!({}), json!({}));
+    for (path, wanted) in maps {
+        if !wanted.is_empty() {
+            json::set(&mut fields, &path, wanted.into());
+            continue;
+        }
+        // An apply that leaves out our last key in a map removes the map, and with it each key that has no
+        // owner on record, such as the CPUs that a Node registered with.
+        let ours = owners.applied(to_status).into_iter().filter(|key| key.len() == 3 && key[..2] == path);
+        let alone = ours.filter(|key| !owners.others_set(key) && json::get(node, key).is_some());
+        alone.for_each(|key| json::set(&mut deletions, &key, Value::Null));
+    }
+    let (merge, apply): (fn(_) -> _, fn(_) -> _) =
+        if to_status { (Write::MergeStatus, Write::ApplyStatus) } else { (Write::Merge, Write::Apply) };
+    if deletions != json!({}) {
+        return Some(merge(guarded(deletions, node)));
+    }
+    (!is_applied(node, &fields, to_status)).then(|| apply(guarded(NODE.object(json::name(node), fields), node)))
 }
 
 pub fn taint_name(taint: &Value) -> String {

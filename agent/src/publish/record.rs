@@ -14,7 +14,7 @@ use crate::json;
 pub const ANNOTATION: &str = "node.mlsysops.eu/published";
 const FORMAT: u32 = 1;
 
-/// A sensor is recorded as `name@fingerprint`, by which its entry is known again in a list that others edit too.
+/// A sensor is recorded as `name@position#fingerprint`, by which its entry is known again in a list that others edit too.
 #[derive(Default)]
 pub struct Record(pub BTreeMap<Key, Origin>);
 

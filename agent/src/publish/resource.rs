@@ -8,7 +8,7 @@ use crate::api::fit::{LeftOut, fit, fit_value};
 use crate::api::{MLS_NODE, NODE, is_envelope};
 use crate::cluster::Write;
 use crate::cluster::owners::{Owners, guarded, is_applied};
-use crate::describe::claim::{Claims, Key, Slot, Sources, as_map};
+use crate::describe::claim::{Claim, Claims, Key, Slot, Sources, as_map};
 use crate::describe::resource::{GPU, fields, is_other_gpu};
 use crate::json::{self, Leaves, Path, items};
 use crate::text::fingerprint;
@@ -34,19 +34,27 @@ pub struct Plan {
     pub contradicted: Vec<String>,
 }
 
-/// The record's key for an entry of a list, if the entry is ours.
-fn key_of<'a>(record: &'a Record, slot: Slot, entry: &Value) -> Option<&'a Key> {
-    match slot {
-        Slot::Tag => record.0.get_key_value(&(slot, entry.as_str()?.to_owned())).map(|(key, _)| key),
-        _ => {
-            let suffix = format!("@{}", fingerprint(&entry.to_string()));
-            record.0.keys().find(|(of, name)| *of == slot && name.ends_with(&suffix))
+/// Each entry of a list, with its key in the record if it is ours.
+fn entries<'r, 'v>(
+    resource: &'v Value,
+    record: &'r Record,
+    (field, slot): (&str, Slot),
+) -> Vec<(Option<&'r Key>, &'v Value)> {
+    // A new schema prunes entries as they are read, so a list that only we have written goes by position.
+    let is_as_written = !Owners::of(resource).is_foreign(&[field]);
+    let key_of = |position: usize, entry: &Value| {
+        if slot == Slot::Tag {
+            return record.0.get_key_value(&(slot, entry.as_str()?.to_owned())).map(|(key, _)| key);
         }
-    }
+        let mark =
+            if is_as_written { format!("@{position}#") } else { format!("#{}", fingerprint(&entry.to_string())) };
+        record.0.keys().find(|(of, name)| *of == slot && name.contains(&mark))
+    };
+    items(&resource[field]).iter().enumerate().map(|(position, entry)| (key_of(position, entry), entry)).collect()
 }
 
-fn foreign_entries<'a>(resource: &'a Value, record: &Record, (field, slot): (&str, Slot)) -> Vec<&'a Value> {
-    items(&resource[field]).iter().filter(|entry| key_of(record, slot, entry).is_none()).collect()
+fn foreign_entries<'a>(resource: &'a Value, record: &Record, list: (&str, Slot)) -> Vec<&'a Value> {
+    entries(resource, record, list).into_iter().filter_map(|(key, entry)| key.is_none().then_some(entry)).collect()
 }
 
 /// The fields outside the two lists, split into those that are ours alone and the rest.
@@ -104,9 +112,8 @@ pub fn published(resource: &Value) -> Claims {
                 .map(|value| record.claim(key.clone(), value.clone())),
         );
     }
-    for (field, slot) in LISTS {
-        for (key, entry) in
-            items(&resource[field]).iter().filter_map(|entry| Some((key_of(&record, slot, entry)?, entry)))
+    for list @ (_, slot) in LISTS {
+        for (key, entry) in entries(resource, &record, list).into_iter().filter_map(|(key, entry)| Some((key?, entry)))
         {
             let name = if slot == Slot::Sensor { key.1.rsplit_once('@').map_or("", |(name, _)| name) } else { &key.1 };
             claims.insert((slot, name.to_owned()), record.claim(key.clone(), entry.clone()).1);
@@ -192,26 +199,32 @@ impl Wanted<'_> {
         left_out: &mut LeftOut,
     ) -> Vec<Value> {
         let foreign = foreign_entries(resource, &Record::read(resource), list);
-        let mut entries = Vec::new();
+        let mut ours: Vec<(&String, &Claim, Value)> = Vec::new();
         for ((_, name), claim) in self.claims.iter().filter(|((of, _), _)| *of == slot) {
             let Some(schema) = self.schema["properties"].get(field) else { break };
             let fitted = fit_value(&claim.value, &schema["items"], &format!("{field}[]"), left_out);
             let Some(entry) = fitted.and_then(|fitted| truthful(&claim.value, fitted)) else { continue };
             // Someone may have added to our entry, or written the same one first.
-            if !foreign.iter().copied().chain(&entries).any(|other| json::contains(other, &entry)) {
-                let name = if slot == Slot::Sensor {
-                    format!("{name}@{}", fingerprint(&entry.to_string()))
-                } else {
-                    name.clone()
-                };
-                record.0.insert((slot, name), claim.origin.clone());
-                entries.push(entry);
-            }
+            let is_there = foreign.iter().any(|other| json::contains(other, &entry))
+                || ours.iter().any(|(.., other)| *other == entry);
+            ours.extend((!is_there).then_some((name, claim, entry)));
         }
-        entries.extend(foreign.into_iter().cloned());
+        let mut entries: Vec<Value> = ours.iter().map(|(.., entry)| entry).chain(foreign).cloned().collect();
         let current = items(&resource[field]);
         let is_only_reordered = current.len() == entries.len() && entries.iter().all(|entry| current.contains(entry));
-        if is_only_reordered { current.to_vec() } else { entries }
+        if is_only_reordered {
+            entries = current.to_vec();
+        }
+        for (name, claim, entry) in ours {
+            let position = entries.iter().position(|other| *other == entry).unwrap_or_default();
+            let mark = if slot == Slot::Sensor {
+                format!("@{position}#{}", fingerprint(&entry.to_string()))
+            } else {
+                String::new()
+            };
+            record.0.insert((slot, format!("{name}{mark}")), claim.origin.clone());
+        }
+        entries
     }
 }
 

@@ -86,8 +86,10 @@ pub async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()>
 }
 
 async fn feed_watchdog() {
-    let mut microseconds = 0;
-    let period = sd_notify::watchdog_enabled(false, &mut microseconds).then(|| Duration::from_micros(microseconds) / 3);
+    // sd-notify's own reader also demands WATCHDOG_PID, which the protocol makes optional.
+    let microseconds =
+        std::env::var("WATCHDOG_USEC").ok().and_then(|text| text.parse::<u32>().ok()).filter(|&time| time > 0);
+    let period = microseconds.map(|time| Duration::from_micros(time.into()) / 3);
     loop {
         sleep_until(period.map(|period| Instant::now() + period)).await;
         let _ = sd_notify::notify(false, &[NotifyState::Watchdog]);

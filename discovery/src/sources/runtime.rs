@@ -2,7 +2,7 @@
 
 use crate::Probe;
 
-const FOLDERS: &[&str] = &["usr/bin", "usr/local/bin", "usr/sbin", "opt/bin"];
+const FOLDERS: &[&str] = &["usr/bin", "usr/local/bin", "usr/sbin"];
 
 /// A runtime, the programs that are or embed it, and the sockets that it makes.
 const RUNTIMES: &[(&str, &[&str], &[&str])] = &[

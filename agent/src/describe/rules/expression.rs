@@ -37,6 +37,8 @@ pub struct Expression {
     is_version: bool,
     patterns: Vec<Regex>,
     bounds: Vec<Ordinal>,
+    /// Why it cannot be evaluated. As in NFD, that fails its rule only where the rule gets this far.
+    pub flaw: Option<String>,
 }
 
 /// Compiles a pattern under a limit on its size.
@@ -50,50 +52,53 @@ pub fn compile(pattern: &str) -> Result<Regex, String> {
 impl Expression {
     /// As in NFD's worker, nothing means `Exists`, and a value or a list means `In`.
     pub fn parse(yaml: &Yaml) -> Result<Self, Flaw> {
-        let expression = match yaml.shape {
-            Shape::Null => Self::new(Op::Exists, Vec::new(), ""),
+        Ok(match yaml.shape {
+            Shape::Null => Self::new(yaml, Op::Exists, Vec::new(), ""),
             Shape::Map(_) => {
                 yaml.only_keys("op value type")?;
                 let op = yaml.get("op").ok_or_else(|| yaml.flaw("`op` is missing"))?.parse()?;
-                Self::new(op, yaml.field("value")?, &yaml.field::<String>("type")?)
+                Self::new(yaml, op, yaml.field("value")?, &yaml.field::<String>("type")?)
             }
-            _ => Self::new(Op::In, yaml.parse()?, ""),
-        };
-        expression.map_err(|cause| yaml.flaw(cause))
+            _ => Self::new(yaml, Op::In, yaml.parse()?, ""),
+        })
     }
 
-    pub fn new(op: Op, values: Vec<String>, kind: &str) -> Result<Self, String> {
-        let (counts, expected) = match op {
+    pub fn new(written: &Yaml, op: Op, values: Vec<String>, kind: &str) -> Self {
+        let mut expression =
+            Self { op, values, is_version: !kind.is_empty(), patterns: Vec::new(), bounds: Vec::new(), flaw: None };
+        expression.flaw = expression.prepare(kind).err().map(|cause| written.flaw(cause).to_string());
+        expression
+    }
+
+    fn prepare(&mut self, kind: &str) -> Result<(), String> {
+        let (counts, expected) = match self.op {
             Op::In | Op::NotIn | Op::InRegexp => (1..=usize::MAX, "at least one value"),
             Op::Gt | Op::Ge | Op::Lt | Op::Le => (1..=1, "one value"),
             Op::GtLt | Op::GeLe => (2..=2, "two values"),
             _ => (0..=0, "no value"),
         };
-        if !counts.contains(&values.len()) {
-            return Err(format!("{op:?} takes {expected}"));
+        if !counts.contains(&self.values.len()) {
+            return Err(format!("{:?} takes {expected}", self.op));
         }
-        if !kind.is_empty() && !kind.eq_ignore_ascii_case("version") {
+        if self.is_version && !kind.eq_ignore_ascii_case("version") {
             return Err(format!("unknown type `{kind}`, expected `version`"));
         }
-        let mut expression =
-            Self { op, values, is_version: !kind.is_empty(), patterns: Vec::new(), bounds: Vec::new() };
-        let values = expression.values.iter();
-        match op {
-            Op::InRegexp => expression.patterns = values.map(|pattern| compile(pattern)).collect::<Result<_, _>>()?,
+        let values = self.values.iter();
+        match self.op {
+            Op::InRegexp => self.patterns = values.map(|pattern| compile(pattern)).collect::<Result<_, _>>()?,
             Op::In | Op::NotIn => {}
-            _ => expression.bounds = values.map(|bound| expression.ordinal(bound)).collect::<Result<_, _>>()?,
+            _ => self.bounds = values.map(|bound| self.ordinal(bound)).collect::<Result<_, _>>()?,
         }
-        match expression.bounds[..] {
-            [low, high] if low >= high && !expression.is_version => {
-                Err("the first value must be below the second".into())
-            }
-            _ => Ok(expression),
+        match self.bounds[..] {
+            [low, high] if low >= high && !self.is_version => Err("the first value must be below the second".into()),
+            _ => Ok(()),
         }
     }
 
     /// For a flag, which has no value.
     pub fn holds_for_flag(&self, is_set: bool) -> bool {
         match self.op {
+            _ if self.flaw.is_some() => false,
             Op::Any => true,
             Op::Exists => is_set,
             Op::DoesNotExist => !is_set,
@@ -103,6 +108,7 @@ impl Expression {
 
     pub fn holds(&self, value: Option<&str>) -> Result<bool, String> {
         let Some(value) = value else { return Ok(self.holds_for_flag(false)) };
+        self.flaw.clone().map_or(Ok(()), Err)?;
         let order = |bound: usize| self.ordinal(value).map(|ordinal| ordinal.cmp(&self.bounds[bound]));
         Ok(match self.op {
             Op::Any | Op::Exists | Op::DoesNotExist => self.holds_for_flag(true),

@@ -29,7 +29,7 @@ pub struct RuleSet {
     rules: Vec<(RuleId, Rule)>,
     /// Where the set itself was read from.
     sources: Sources,
-    /// Why each of the others is skipped.
+    /// What is wrong with them, and why each of the others is skipped.
     pub problems: Vec<String>,
 }
 
@@ -42,7 +42,15 @@ impl RuleSet {
         for yaml in rules {
             let rule_name = yaml.get("name").and_then(Yaml::as_text).unwrap_or("(no name)");
             match Rule::parse(yaml) {
-                Ok(rule) => set.rules.push((id(format!("{name}/{}", rule.name).into()), rule)),
+                Ok(rule) => {
+                    let flaws = rule.terms().flat_map(term::Term::flaws);
+                    set.problems.extend(
+                        flaws.map(|flaw| {
+                            format!("rule {rule_name:?} of {found_in} has a term that cannot hold: {flaw}")
+                        }),
+                    );
+                    set.rules.push((id(format!("{name}/{}", rule.name).into()), rule));
+                }
                 Err(flaw) => set.problems.push(format!("rule {rule_name:?} of {found_in} is skipped: {flaw}")),
             }
         }

@@ -28,7 +28,7 @@ impl Term {
                 Some((key, value)) => (key, Op::In, vec![value.to_owned()]),
                 None => (text.as_str(), Op::Exists, Vec::new()),
             };
-            Ok((key.to_owned(), Expression::new(op, values, "").map_err(|cause| item.flaw(cause))?))
+            Ok((key.to_owned(), Expression::new(item, op, values, "")))
         };
         let expressions = yaml.get("matchExpressions").map(|set| match set.shape {
             Shape::Map(_) => {
@@ -38,6 +38,10 @@ impl Term {
         });
         let name = yaml.get("matchName").map(Expression::parse).transpose()?;
         Ok(Self { feature: written.to_lowercase(), written, expressions: expressions.transpose()?, name })
+    }
+
+    pub fn flaws(&self) -> impl Iterator<Item = &String> {
+        self.expressions.iter().flat_map(BTreeMap::values).chain(&self.name).filter_map(|test| test.flaw.as_ref())
     }
 
     pub fn evaluate(&self, feature: &Feature) -> Result<Matched, String> {

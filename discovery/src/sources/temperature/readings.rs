@@ -97,7 +97,8 @@ fn finite(text: &str) -> Value {
 
 /// `w1_slave` has the nine bytes of the scratchpad and a CRC verdict, then the value.
 fn one_wire(text: &str) -> Value {
-    let (first, second) = text.split_once('\n').ok_or("no answer from the probe")?;
+    // Newer kernels give an empty file where older ones said `NO`.
+    let (first, second) = text.split_once('\n').ok_or("bad CRC, or no answer")?;
     let scratchpad: Vec<&str> = first.split(' ').take(9).collect();
     if !first.trim_end().ends_with("YES") {
         return Err("bad CRC".into());

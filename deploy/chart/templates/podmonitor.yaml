@@ -1,0 +1,13 @@
+{{- if .Values.podMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: nodescout
+  namespace: nodescout
+  labels: {{ toJson .Values.podMonitor.labels }}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: nodescout}
+  podMetricsEndpoints:
+    - port: http
+{{- end }}

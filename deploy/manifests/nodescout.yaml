@@ -1,0 +1,405 @@
+---
+# Source: nodescout/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: nodescout
+  labels:
+    # Any level below this refuses host paths, even read-only ones.
+    pod-security.kubernetes.io/enforce: privileged
+  annotations:
+    # It also holds the credentials of enrolled devices.
+    helm.sh/resource-policy: keep
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodescout-agent
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: agent
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodescout-aggregator
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: aggregator
+---
+# Source: nodescout/templates/agent.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nodescout-agent
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: agent
+data:
+  config.yaml: |
+    publish:
+      allowedPrefixes:
+      - node.mlsysops.eu
+      - feature.node.kubernetes.io
+      - nvidia.com
+      - '*.feature.node.kubernetes.io'
+      - gpu.intel.com
+      - sgx.intel.com
+      - tdx.intel.com
+      - sev-snp.amd.com
+      enableTaints: false
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodescout-agent
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules], verbs: [list, watch]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [mlsysopsnodes.mlsysops.eu, nodefeaturerules.nfd.k8s-sigs.io]
+    verbs: [list, watch]
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodescout-aggregator
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [mlsysopsnodes.mlsysops.eu, mlsysopsclusters.mlsysops.eu, mlsysopscontinuums.mlsysops.eu]
+    verbs: [list, watch]
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodescout-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodescout-agent}
+subjects:
+  - {kind: ServiceAccount, name: nodescout-agent, namespace: nodescout}
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodescout-aggregator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodescout-aggregator}
+subjects:
+  - {kind: ServiceAccount, name: nodescout-aggregator, namespace: nodescout}
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodescout-agent
+  namespace: "mlsysops"
+rules:
+  - {apiGroups: [mlsysops.eu], resources: [mlsysopsnodes], verbs: [get, list, watch, create, patch]}
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodescout-aggregator
+  namespace: "mlsysops"
+rules:
+  - {apiGroups: [mlsysops.eu], resources: [mlsysopsnodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [mlsysops.eu], resources: [mlsysopsclusters, mlsysopscontinuums], verbs: [list, watch, create, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodescout-agent
+  namespace: "mlsysops"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodescout-agent}
+subjects:
+  - {kind: ServiceAccount, name: nodescout-agent, namespace: nodescout}
+---
+# Source: nodescout/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodescout-aggregator
+  namespace: "mlsysops"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodescout-aggregator}
+subjects:
+  - {kind: ServiceAccount, name: nodescout-aggregator, namespace: nodescout}
+---
+# Source: nodescout/templates/agent.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: nodescout-agent
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodescout
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodescout
+        app.kubernetes.io/component: agent
+      annotations:
+        checksum/config: "384e1ee8acf6eac3fa325bd12a6eda97170063e7231e475ed8a01be87b00a307"
+    spec:
+      enableServiceLinks: false
+      serviceAccountName: nodescout-agent
+      priorityClassName: "system-node-critical"
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"operator":"Exists"}]
+      containers:
+        - name: agent
+          image: "localhost/nodescout:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 30
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          args:
+            - agent
+            - --host-root=/host
+            - --device-answers=/run/nodescout/devices.json
+            - --namespace=mlsysops
+            - --listen=:8080
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          resources: {"limits":{"memory":"128Mi"},"requests":{"cpu":"2m","memory":"16Mi"}}
+          volumeMounts:
+            - {name: config, mountPath: /etc/nodescout, readOnly: true}
+            - {name: answers, mountPath: /run/nodescout, readOnly: true}
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: os-release, mountPath: /host/etc/os-release, readOnly: true}
+            - {name: drop-ins, mountPath: /host/etc/kubernetes/node-feature-discovery, readOnly: true}
+            - {name: boot, mountPath: /host/boot, readOnly: true}
+            - {name: lib, mountPath: /host/lib, readOnly: true}
+            - {name: usr-lib, mountPath: /host/usr/lib, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: nodescout-agent}}
+        - {name: answers, hostPath: {path: /run/nodescout, type: DirectoryOrCreate}}
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: proc, hostPath: {path: /proc}}
+        # Not all of /etc, where some distributions leave an administrator's kubeconfig readable.
+        - {name: os-release, hostPath: {path: /etc/os-release}}
+        - {name: drop-ins, hostPath: {path: /etc/kubernetes/node-feature-discovery, type: DirectoryOrCreate}}
+        # The kernel's configuration and its list of built-in modules are in one of these three.
+        - {name: boot, hostPath: {path: /boot}}
+        - {name: lib, hostPath: {path: /lib}}
+        - {name: usr-lib, hostPath: {path: /usr/lib}}
+---
+# Source: nodescout/templates/probe.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: nodescout-probe
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: probe
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodescout
+      app.kubernetes.io/component: probe
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodescout
+        app.kubernetes.io/component: probe
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      priorityClassName: "system-node-critical"
+      nodeSelector: {node.mlsysops.eu/needs-device-probe: "true"}
+      tolerations: [{"operator":"Exists"}]
+      containers:
+        - name: probe
+          image: "localhost/nodescout:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [probe-devices, --host-root=/host, --watch=/answers/devices.json]
+          # Nothing less may open a host's devices.
+          securityContext: {privileged: true, runAsUser: 0, readOnlyRootFilesystem: true}
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"1m","memory":"16Mi"}}
+          volumeMounts:
+            - {name: answers, mountPath: /answers}
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: dev, mountPath: /host/dev, readOnly: true}
+            # NVIDIA's library opens its devices here.
+            - {name: dev, mountPath: /dev}
+            - {name: usr, mountPath: /host/usr, readOnly: true}
+            - {name: driver, mountPath: /host/run/nvidia, readOnly: true, mountPropagation: HostToContainer}
+          # The default is under /dev, where it would leave a file on the host.
+          terminationMessagePath: /answers/termination-log
+      volumes:
+        - {name: answers, hostPath: {path: /run/nodescout, type: DirectoryOrCreate}}
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: dev, hostPath: {path: /dev}}
+        # The one folder above the libraries that every distribution has.
+        - {name: usr, hostPath: {path: /usr}}
+        # Where the GPU operator's driver container shows its files.
+        - {name: driver, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
+---
+# Source: nodescout/templates/aggregator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nodescout-aggregator
+  namespace: nodescout
+  labels:
+    app.kubernetes.io/name: nodescout
+    app.kubernetes.io/component: aggregator
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodescout
+      app.kubernetes.io/component: aggregator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodescout
+        app.kubernetes.io/component: aggregator
+    spec:
+      enableServiceLinks: false
+      serviceAccountName: nodescout-aggregator
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      containers:
+        - name: aggregator
+          image: "localhost/nodescout:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 30
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          args:
+            - aggregator
+            - --namespace=mlsysops
+            - --listen=:8080
+          resources: {"limits":{"memory":"192Mi"},"requests":{"cpu":"5m","memory":"32Mi"}}
+---
+# Source: nodescout/templates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodescout-agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [nodes, nodes/status]}
+      - {apiGroups: [mlsysops.eu], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [mlsysopsnodes]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:nodescout:nodescout-agent'
+  variables:
+    - {name: isNode, expression: "request.resource.resource == 'nodes'"}
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+  validations:
+    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') == variables.new.metadata.name
+      message: an agent may change only its own node
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?metadata.orValue({}).all(k,
+        (k in pair[1].?metadata.orValue({}) && pair[0].?metadata.value()[k] == pair[1].?metadata.value()[k])
+        || k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation']))
+      message: an agent may not make this change to a Node's metadata; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?metadata.?annotations.orValue({}).all(k,
+        (k in pair[1].?metadata.?annotations.orValue({}) && pair[0].?metadata.?annotations.value()[k] == pair[1].?metadata.?annotations.value()[k])
+        || k.matches('^(node[.]mlsysops[.]eu|feature[.]node[.]kubernetes[.]io|nvidia[.]com|[^/]+[.]feature[.]node[.]kubernetes[.]io|gpu[.]intel[.]com|sgx[.]intel[.]com|tdx[.]intel[.]com|sev-snp[.]amd[.]com)/')))
+      message: an agent may not make this change to a Node's metadata.annotations; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?metadata.?labels.orValue({}).all(k,
+        (k in pair[1].?metadata.?labels.orValue({}) && pair[0].?metadata.?labels.value()[k] == pair[1].?metadata.?labels.value()[k])
+        || k.matches('^(node[.]mlsysops[.]eu|feature[.]node[.]kubernetes[.]io|nvidia[.]com|[^/]+[.]feature[.]node[.]kubernetes[.]io|gpu[.]intel[.]com|sgx[.]intel[.]com|tdx[.]intel[.]com|sev-snp[.]amd[.]com)/')))
+      message: an agent may not make this change to a Node's metadata.labels; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?spec.orValue({}).all(k,
+        (k in pair[1].?spec.orValue({}) && pair[0].?spec.value()[k] == pair[1].?spec.value()[k])
+        || false))
+      message: an agent may not make this change to a Node's spec; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?status.orValue({}).all(k,
+        (k in pair[1].?status.orValue({}) && pair[0].?status.value()[k] == pair[1].?status.value()[k])
+        || k in ['capacity', 'allocatable']))
+      message: an agent may not make this change to a Node's status; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?status.?allocatable.orValue({}).all(k,
+        (k in pair[1].?status.?allocatable.orValue({}) && pair[0].?status.?allocatable.value()[k] == pair[1].?status.?allocatable.value()[k])
+        || k.matches('^(node[.]mlsysops[.]eu|feature[.]node[.]kubernetes[.]io|nvidia[.]com|[^/]+[.]feature[.]node[.]kubernetes[.]io|gpu[.]intel[.]com|sgx[.]intel[.]com|tdx[.]intel[.]com|sev-snp[.]amd[.]com)/')))
+      message: an agent may not make this change to a Node's status.allocatable; see the chart's allowedPrefixes
+    - expression: >-
+        !variables.isNode || [[variables.new, variables.old], [variables.old, variables.new]].all(pair,
+        pair[0].?status.?capacity.orValue({}).all(k,
+        (k in pair[1].?status.?capacity.orValue({}) && pair[0].?status.?capacity.value()[k] == pair[1].?status.?capacity.value()[k])
+        || k.matches('^(node[.]mlsysops[.]eu|feature[.]node[.]kubernetes[.]io|nvidia[.]com|[^/]+[.]feature[.]node[.]kubernetes[.]io|gpu[.]intel[.]com|sgx[.]intel[.]com|tdx[.]intel[.]com|sev-snp[.]amd[.]com)/')))
+      message: an agent may not make this change to a Node's status.capacity; see the chart's allowedPrefixes
+    - expression: >-
+        variables.isNode || (variables.new.metadata.?ownerReferences.orValue([]).all(owner,
+        (owner.kind == 'Node' && owner.name == variables.new.metadata.name)
+        || (oldObject != null && owner in variables.old.metadata.?ownerReferences.orValue([])))
+        && variables.new.metadata.?finalizers.orValue([])
+        == (oldObject == null ? [] : variables.old.metadata.?finalizers.orValue([])))
+      message: an agent may give its MLSysOpsNode no finalizer, and no owner but its Node
+---
+# Source: nodescout/templates/policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodescout-agent
+spec:
+  policyName: nodescout-agent
+  validationActions: [Deny]

@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# The guest's side of the `drivers` test.
+# shellcheck source=guest.sh
+source /mnt/guest.sh
+install /mnt/nodescout /mnt/webcam /usr/local/bin
+
+add_webcam() {
+    local gadget=/sys/kernel/config/usb_gadget/camera uvc frame
+    modprobe --all usbip-vudc vhci-hcd usb_f_uvc uvcvideo
+    mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
+    # The kernel looks for a header named `h`.
+    uvc=$gadget/functions/uvc.0
+    mkdir -p $gadget/{strings/0x409,configs/c.1} $uvc/{control,streaming}/header/h
+    echo 0x1d6b >$gadget/idVendor
+    echo 0x0102 >$gadget/idProduct
+    echo 'Test Cam' >$gadget/strings/0x409/product
+    echo SECRET123 >$gadget/strings/0x409/serialnumber
+    while read -r width height intervals; do
+        frame=$uvc/streaming/uncompressed/yuyv/$height
+        mkdir -p "$frame"
+        echo "$width" >"$frame/wWidth"
+        echo "$height" >"$frame/wHeight"
+        tr ' ' '\n' <<<"$intervals" >"$frame/dwFrameInterval"
+    done <<<$'640 360 166666 333333\n1280 720 1000000 1333333'
+    ln -s $uvc/streaming/uncompressed/yuyv $uvc/streaming/header/h
+    ln -s $uvc/streaming/header/h $uvc/streaming/class/fs
+    ln -s $uvc/streaming/header/h $uvc/streaming/class/hs
+    ln -s $uvc/control/header/h $uvc/control/class/fs
+    ln -s $uvc $gadget/configs/c.1
+    echo usbip-vudc.0 >$gadget/UDC
+    webcam "/dev/$(ls /sys/class/udc/usbip-vudc.0/gadget/video4linux)" &
+    eventually "uvcvideo binds" exists '/sys/bus/usb/drivers/uvcvideo/*/video4linux/video*'
+    udevadm settle
+}
+
+add_sensors() {
+    modprobe --all i2c-dev lm75 mlx90614 wire w1_therm thermal
+    modprobe i2c-stub chip_addr=0x48,0x5a
+    busybox i2cset -y 0 0x48 0 0x0019 w # 25 degrees, with its bytes swapped
+    busybox i2cset -y 0 0x5a 6 14908 w  # 25.01 degrees, in fiftieths of a kelvin
+    busybox i2cset -y 0 0x5a 7 14908 w
+    echo lm75 0x48 >/sys/bus/i2c/devices/i2c-0/new_device
+    echo mlx90614 0x5a >/sys/bus/i2c/devices/i2c-0/new_device
+    insmod /opt/one_wire_master.ko
+    eventually "w1_therm binds" exists '/sys/bus/w1/devices/28-*/hwmon'
+}
+
+# Each size that v4l2-ctl lists for a node, with its highest rate.
+modes_by_v4l2_ctl() {
+    v4l2-ctl --device "$1" --list-formats-ext | awk '
+        $1 == "Size:" { size = $3 }
+        $1 == "Interval:" { rate = int(substr($4, 2) + 0.05); if (rate > best[size]) best[size] = rate }
+        END { for (size in best) print size, best[size] }' | sort
+}
+
+# modes MODEL [PREFIX...]: the same from nodescout.
+modes() {
+    "${@:2}" nodescout dump node -o json 2>/dev/null |
+        jq -r --arg model "$1" '.sensors[].camera | select(.model == $model) | .modes[] | "\(.resolution) \(.framerate)"' | sort
+}
+
+ours() { nodescout dump labels | sed -n "s|^node.mlsysops.eu/$1||p" | xargs; }
+
+check_cameras() {
+    local webcam nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    webcam=$(basename "$(compgen -G '/sys/bus/usb/drivers/uvcvideo/*/video4linux/video*' | sort --version-sort | sed -n 1p)")
+    same "each camera is counted once" "count=3 model.test-cam=1 model.vivid=2 type.rgb=true" "$(ours camera. | sed 's/max-fps=[0-9]* //')"
+    same "vivid's modes are those of v4l2-ctl" "$(modes_by_v4l2_ctl /dev/video0)" "$(modes vivid)"
+    same "the webcam's modes are those of v4l2-ctl" "$(modes_by_v4l2_ctl "/dev/$webcam")" "$(modes test-cam)"
+    same "and are the same without privilege" $'1280x720 10\n640x360 60' "$(modes test-cam "${nobody[@]}")"
+}
+
+readings() {
+    nodescout dump --readings -o json | jq -r '[.readings[] | "\(.model)=\(.celsius // .problem)"] | unique | join(" ")'
+}
+
+check_sensors() {
+    same "each sensor appears once" "acpitz=1 ds18b20=1 lm75=1 mlx90614=1" "$(ours temperature.model.)"
+    same "their values are read" "acpitz=45 ds18b20=21.5 lm75=25 mlx90614=25.01" "$(readings)"
+    echo 1 >/sys/module/one_wire_master/parameters/corrupt
+    same "a bad CRC is shown as such" "acpitz=45 ds18b20=bad CRC, or no answer lm75=25 mlx90614=25.01" "$(readings)"
+}
+
+check_capture() {
+    echo 'discovery: {disable: [kernel-config]}' >/tmp/capture.yaml
+    nodescout capture /mnt/capture.tar.gz --config /tmp/capture.yaml
+    same "a capture replays to the same resource" \
+        "$(nodescout dump node --config /tmp/capture.yaml)" "$(nodescout dump node --config /tmp/capture.yaml --replay /mnt/capture.tar.gz)"
+    same "and holds no serial" 0 "$(zcat /mnt/capture.tar.gz | grep -ac -e SECRET123 -e 0000c0ffee42 || true)"
+}
+
+becomes() { eventually "$1 becomes $2" prints "$2" label /api/v1/nodes/guest "$1"; }
+
+check_hot_plug() {
+    local keyboard=feature.node.kubernetes.io/usb-03_0627_0001.present cpus=node.mlsysops.eu/cpu.logical-cores
+    exec 3<>/dev/ttyS1
+    stty raw -echo <&3
+    cat <&3 >/dev/null &
+    # With no rescans, only the kernel's events can bring a change.
+    echo '{core: {sleepInterval: 0s}, sources: {usb: {deviceClassWhitelist: ["03"]}}, publish: {bootGrace: 0s, removalDelay: 1s}}' >/tmp/agent.yaml
+    nodescout agent --node-name guest --kubeconfig /mnt/admin.kubeconfig --config /tmp/agent.yaml &
+    becomes $cpus 1
+    echo 'device_add usb-kbd,id=keyboard' >&3
+    becomes $keyboard true
+    echo 'device_del keyboard' >&3
+    becomes $keyboard null
+    echo 'device_add Nehalem-x86_64-cpu,id=second,socket-id=1,core-id=0,thread-id=0' >&3
+    eventually "the CPU appears" exists /sys/devices/system/cpu/cpu1/online
+    echo 1 >/sys/devices/system/cpu/cpu1/online
+    becomes $cpus 2
+    echo 'device_del second' >&3
+    becomes $cpus 1
+}
+
+connect
+modprobe vivid n_devs=2
+add_webcam
+add_sensors
+nodescout dump
+check_cameras
+check_sensors
+check_capture
+check_hot_plug

@@ -1,0 +1,98 @@
+//! Rules from the cluster, and feature files, under a running agent.
+
+use nodescout_tests::api::{NODES, RULES};
+use nodescout_tests::control_plane::ControlPlane;
+use nodescout_tests::process::{Daemon, binary, command, nodescout};
+use nodescout_tests::proxy::{Fault, Proxy};
+use nodescout_tests::tree::PCI;
+use nodescout_tests::*;
+use serde_json::{Value, json};
+
+use super::Node;
+
+fn gpu_rule(name: &str) -> Value {
+    json!({"spec": {"rules": [{
+        "name": "gpu",
+        "labels": {name: "true"},
+        "annotations": {name: "noted"},
+        "extendedResources": {format!("example.com/{name}"): "2000"},
+        "taints": [{"key": format!("example.com/{name}"), "value": "x", "effect": "PreferNoSchedule"}],
+        "matchFeatures": [{"feature": "pci.device", "matchExpressions": {"vendor": {"op": "In", "value": ["10de"]}}}],
+    }]}})
+}
+
+/// How many of the four outputs of [`gpu_rule`] the Node has.
+fn outputs(node: &Node, name: &str) -> Value {
+    let (object, key) = (node.plane.api.get(NODES, node.name), format!("example.com/{name}"));
+    let in_maps = [
+        &object["metadata"]["labels"][format!("{NFD}{name}")],
+        &object["metadata"]["annotations"][format!("{NFD}{name}")],
+        &object["status"]["allocatable"][&key],
+    ];
+    json!(
+        in_maps.iter().filter(|value| !value.is_null()).count()
+            + items(&object["spec"]["taints"]).iter().filter(|taint| taint["key"] == key).count()
+    )
+}
+
+#[test]
+fn a_rule_comes_and_goes_with_its_own_output() {
+    let plane = ControlPlane::bare().with_scheduler();
+    plane.add_namespace("mlsysops");
+    plane.install_crds(&plane.file("some.yaml", nodescout(&["crds", "--no-rules"]).ok().stdout));
+    let (api, node) = (&plane.api, Node::new(&plane, "n", boards::gpu_server()));
+    let foreign_taint = json!({"key": "example.com/foreign", "effect": "PreferNoSchedule"});
+    api.patch(NODES, "n", json!({"spec": {"taints": [foreign_taint]}}));
+    api.patch(NODES, "n/status", json!({"status": {"capacity": {"example.com/foreign": "1"}}}));
+    let agent = node.start(&[]);
+
+    // The CRD comes only now.
+    plane.install_our_crds();
+    ["one", "two"].iter().for_each(|name| drop(api.create(RULES, name, gpu_rule(name))));
+    api.create(RULES, "broken", json!({"spec": {"rules": [{"name": "typo", "label": {}}]}}));
+    becomes(json!([4, 4]), || json!([outputs(&node, "one"), outputs(&node, "two")]));
+    agent.logs(r#"rule "typo" of NodeFeatureRule broken is skipped"#);
+    assert_eq!(api.schedule("fits", json!({}), json!({"example.com/one": "1500"})).as_deref(), Some("n"));
+    assert_eq!(api.schedule("too-many", json!({}), json!({"example.com/one": "1500"})), None);
+
+    api.delete(RULES, "one");
+    becomes(json!([0, 4]), || json!([outputs(&node, "one"), outputs(&node, "two")]));
+    drop(agent);
+    let writes = plane.writes();
+
+    // Neither an unreadable list nor a failed source takes a rule's output away.
+    let proxy = Proxy::start(&plane);
+    (0..50).for_each(|_| proxy.break_next(Fault::Reply(500), "nodefeaturerules"));
+    let agent = Daemon::start(command(binary(), &node.arguments(&["--kubeconfig", &proxy.kubeconfig])));
+    agent.logs("rules keep their last output");
+    pause(1500);
+    drop(agent);
+    node.tree.spoil(&format!("{PCI}/{}/vendor", boards::GPU));
+    node.once(&[]).ok();
+    assert_eq!((outputs(&node, "two"), plane.writes(), proxy.traffic().1), (json!(4), writes, 0));
+
+    plane.nodescout(&["prune", "--node-name=n"]).ok();
+    let rest = api.get(NODES, "n");
+    assert_eq!(rest["status"]["allocatable"]["cpu"], "64");
+    assert_eq!(
+        json!([outputs(&node, "two"), rest["spec"]["taints"], rest["status"]["capacity"]["example.com/foreign"]]),
+        json!([0, [foreign_taint], "1"])
+    );
+}
+
+#[test]
+fn feature_files_are_watched_and_expire() {
+    let plane = ControlPlane::ready();
+    let node = Node::new(&plane, "n", boards::pi4());
+    // With no rescans and an endless delay, only the watch and the expiry can act.
+    node.tree.file("config.yaml", "core: {sleepInterval: 0s}\npublish: {removalDelay: 1h}");
+    let _agent = node.start(&[]);
+    let soon = process::run(command("date", &["--utc", "--date=4 seconds", "+%FT%TZ"])).ok().stdout;
+    let file = "etc/kubernetes/node-feature-discovery/features.d/vendor";
+    node.tree.file(file, format!("lasting=1\n# +expiry-time={soon}brief\n"));
+    let both = || json!([node.label(&format!("{NFD}lasting")), node.label(&format!("{NFD}brief"))]);
+    becomes(json!(["1", "true"]), both);
+    becomes(json!(["1", null]), both);
+    node.tree.file(file, "lasting=2\n");
+    becomes(json!(["2", null]), both);
+}

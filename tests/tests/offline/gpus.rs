@@ -1,0 +1,173 @@
+//! The NVML path, through nvml-wrapper and a child process, against a synthetic library.
+
+use nodescout_tests::process::{Daemon, binary, command, dump, nodescout};
+use nodescout_tests::tree::{PCI, Tree};
+use nodescout_tests::*;
+use serde_json::{Value, json};
+
+use super::under;
+
+const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+const H100: &str = r#""NVIDIA H100 80GB HBM3", 81559, 9, 0, 16896, 1980"#;
+const T4: &str = r#""Tesla T4", 15360, 7, 5, 2560, 1590"#;
+
+/// Each card is its PCI id, and its fields after the bus id.
+fn machine(folder: &str, cards: &[(&str, String)], defines: &[&str]) -> Tree {
+    let tree = boards::server(1);
+    let mut entries = Vec::new();
+    for (slot, (id, fields)) in (0xa0..).zip(cards) {
+        tree.pci(&format!("0000:{slot:02x}:00.0"), "030200", id, Some("nvidia"));
+        entries.push(format!(r#"{{"00000000:{slot:02X}:00.0", {fields}}}"#));
+    }
+    tree.nvml(folder, &[&[&*format!("CARDS={}", entries.join(","))], defines].concat());
+    tree.file("etc/nodescout.yaml", "discovery: {deviceTimeout: 2s}");
+    tree
+}
+
+fn h100(state: &str) -> (&'static str, String) {
+    ("10de:2330", format!("{H100}, {state}"))
+}
+
+fn live(tree: &Tree, view: &str) -> Value {
+    dump(view, &["--host-root", &tree.root, "--config", &text(&tree.path("etc/nodescout.yaml"))])
+}
+
+fn fault(tree: &Tree) -> String {
+    live(tree, "inventory")["sources"]["gpu-driver"]["faults"].to_string()
+}
+
+#[test]
+fn mixed_cards_and_mig() {
+    let tree = machine(
+        "run/nvidia/driver/usr/lib64",
+        &[("10de:1eb8", format!("{T4}, NO_MIG, WELL")), h100("MIG_ON, WELL"), h100("MIG_OFF, WELL")],
+        &[],
+    );
+    let node = live(&tree, "node");
+    assert_eq!(
+        node["hardware"]["gpu"],
+        json!({"model": "h100", "memory": 80, "instances": 2, "performance_indicator": 66908})
+    );
+    assert_eq!(
+        node["hardware"]["gpus"][1],
+        json!({"model": "t4", "vendor": "nvidia", "name": "Tesla T4", "memory": 15, "instances": 1, "performance_indicator": 8140})
+    );
+    let labels = &node["metadata"]["labels"];
+    assert_eq!(
+        under(labels, &format!("{OURS}gpu.")),
+        "count=3 gflops=66908 memory-mib=81559 model.h100=2 model.t4=1 vendor.nvidia=3"
+    );
+    assert_eq!(
+        under(labels, "nvidia.com/gpu."),
+        "compute.major=9 compute.minor=0 count=2 family=hopper machine=Rack-Server-2U memory=81559 mode=compute product=NVIDIA-H100-80GB-HBM3"
+    );
+    assert_eq!(under(labels, "nvidia.com/cuda.driver-version."), "full=550.90.07 major=550 minor=90 revision=07");
+    assert_eq!(
+        (&labels["nvidia.com/cuda.runtime-version.full"], &labels["nvidia.com/mig.capable"]),
+        (&json!("12.4"), &json!("true"))
+    );
+
+    let archive = text(&tree.path("capture.tar.gz"));
+    nodescout(&["capture", &archive, "--host-root", &tree.root]).ok();
+    assert_eq!(dump("node", &["--replay", &archive]), node);
+}
+
+#[test]
+fn cards_of_one_model_are_never_overstated() {
+    let v100 =
+        |mib| ("10de:1db5", format!(r#""Tesla V100-SXM2-{}GB", {mib}, 7, 0, 5120, 1530, NO_MIG, WELL"#, mib / 1024));
+    let labels = live(&machine(LIBRARIES, &[v100(32768), v100(16384)], &["OLD_DRIVER"]), "labels");
+    assert_eq!((&labels["nvidia.com/gpu.memory"], &labels["nvidia.com/gpu.count"]), (&json!("16384"), &json!("2")));
+}
+
+#[test]
+fn a_dead_or_hung_card_costs_only_itself() {
+    for (health, words) in [("DEAD", "GPU 0"), ("HUNG", "no answer in time")] {
+        let tree = machine(LIBRARIES, &[h100(&format!("MIG_OFF, {health}")), h100("MIG_OFF, WELL")], &[]);
+        assert_eq!(
+            live(&tree, "node")["hardware"]["gpu"],
+            json!({"model": "h100", "memory": 80, "instances": 2, "performance_indicator": 66908})
+        );
+        assert!(fault(&tree).contains(words), "{}", fault(&tree));
+    }
+}
+
+#[test]
+fn without_nvml_the_bus_and_the_module_still_tell() {
+    for (folder, define, words) in [(LIBRARIES, "INIT=18", "version mismatch"), (LIBRARIES, "INIT_HANGS", "in time")] {
+        let tree = machine(folder, &[h100("MIG_OFF, WELL")], &[define]);
+        tree.file(
+            "proc/driver/nvidia/gpus/0000:a0:00.0/information",
+            "Model: \t\t NVIDIA H100 PCIe\nGPU UUID: \t GPU-1\n",
+        );
+        tree.file("sys/module/nvidia/version", "550.90.07\n");
+        let labels = live(&tree, "labels");
+        assert_eq!(under(&labels, &format!("{OURS}gpu.")), "count=1 model.h100=1 vendor.nvidia=1");
+        assert_eq!(
+            (&labels["nvidia.com/gpu.product"], &labels["nvidia.com/cuda.driver.major"]),
+            (&json!("NVIDIA-H100-PCIe"), &json!("550"))
+        );
+        assert!(fault(&tree).contains(words), "{}", fault(&tree));
+
+        tree.file(&format!("{folder}/libnvidia-ml.so.1"), "not a library");
+        assert!(fault(&tree).contains("cannot load"));
+    }
+}
+
+#[test]
+fn unified_memory_is_the_systems() {
+    let labels = live(
+        &machine(LIBRARIES, &[("10de:2e12", r#""NVIDIA GB10", 0, 12, 1, 6144, 3003, NO_MIG, WELL"#.into())], &[]),
+        "labels",
+    );
+    assert_eq!(
+        under(&labels, &format!("{OURS}gpu.")),
+        "count=1 gflops=36900 memory-mib=257000 model.gb10=1 shared-memory=true vendor.nvidia=1"
+    );
+    assert!(labels["nvidia.com/gpu.memory"].is_null());
+}
+
+#[test]
+fn nvml_is_asked_again_only_when_something_has_changed() {
+    let scratch = Tree::default();
+    let log = scratch.file("calls", "");
+    let tree = machine(LIBRARIES, &[h100("MIG_OFF, WELL")], &[&format!(r#"CALL_LOG="{log}""#)]);
+    let (config, endpoint) =
+        (tree.file("config.yaml", "core: {noPublish: true, sleepInterval: 10ms}"), api::Endpoint::default());
+    let _agent = Daemon::start(command(
+        binary(),
+        &["agent", "--host-root", &tree.root, "--config", &config, "--listen", &endpoint.address, "--node-name", "n"],
+    ));
+    let calls = || std::fs::read_to_string(&log).unwrap().lines().count();
+    eventually("many rescans are done", || endpoint.metric("nodescout_scans_total") > 50.0 && calls() > 0);
+    assert_eq!(calls(), 1);
+    tree.file("sys/module/nvidia/version", "560.1\n");
+    eventually("a new driver is asked", || calls() == 2);
+}
+
+#[test]
+fn thor_is_one_gpu_though_it_is_also_on_the_bus() {
+    let tree = boards::jetson_orin();
+    tree.device_tree("NVIDIA Jetson AGX Thor Developer Kit", "nvidia,p3834-0008 nvidia,tegra264");
+    tree.pci("0000:01:00.0", "030200", "10de:2b00", Some("nvidia"));
+    let labels = tree.dump("labels", &[]);
+    assert_eq!(
+        under(&labels, &format!("{OURS}gpu.")),
+        "count=1 gflops=5222 memory-mib=7620 model.thor=1 shared-memory=true vendor.nvidia=1"
+    );
+}
+
+#[test]
+fn amd_compute_units_come_from_kfd() {
+    let tree = boards::server(1);
+    tree.pci("0000:c1:00.0", "120000", "1002:74a1", Some("amdgpu"));
+    tree.file(&format!("{PCI}/0000:c1:00.0/mem_info_vram_total"), (192u64 << 30).to_string());
+    tree.file("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\nlocation_id 0\n");
+    let properties = "simd_count 1216\nsimd_per_cu 4\ngfx_target_version 90402\nlocation_id 49408\ndomain 0\nmax_engine_clk_fcompute 2100\n";
+    tree.file("sys/class/kfd/kfd/topology/nodes/1/properties", properties);
+    // AMD gives 163.4 TFLOPS for the MI300X.
+    assert_eq!(
+        tree.dump("node", &[])["hardware"]["gpu"],
+        json!({"model": "mi300x", "memory": 192, "instances": 1, "performance_indicator": 163430})
+    );
+}
