@@ -93,8 +93,9 @@ becomes() { eventually "$1 becomes $2" prints "$2" label /api/v1/nodes/guest "$1
 
 check_hot_plug() {
     local keyboard=feature.node.kubernetes.io/usb-03_0627_0001.present cpus=node.mlsysops.eu/cpu.logical-cores
+    stty --file /dev/ttyS1 raw -echo clocal
     exec 3<>/dev/ttyS1
-    stty raw -echo <&3
+    echo >&3
     cat <&3 >/dev/null &
     # With no rescans, only the kernel's events can bring a change.
     echo '{core: {sleepInterval: 0s}, sources: {usb: {deviceClassWhitelist: ["03"]}}, publish: {bootGrace: 0s, removalDelay: 1s}}' >/tmp/agent.yaml
@@ -110,9 +111,12 @@ check_hot_plug() {
     becomes $cpus 2
     echo 'device_del second' >&3
     becomes $cpus 1
+    kill $!
 }
 
 connect
+# This is first, since the webcam's USB/IP cable keeps the one CPU busy.
+check_hot_plug
 modprobe vivid n_devs=2
 add_webcam
 add_sensors
@@ -120,4 +124,3 @@ nodescout dump
 check_cameras
 check_sensors
 check_capture
-check_hot_plug
