@@ -113,6 +113,11 @@ impl Api {
         self.patch(NODES, node, json!({"metadata": {"labels": {key: value}}}));
     }
 
+    /// Patches a Node as a program of that name would.
+    pub fn patch_node_as(&self, program: &str, node: &str, patch: Value) {
+        self.patch(NODES, &format!("{node}?fieldManager={program}"), patch);
+    }
+
     /// Creates a pod, and returns the node that the scheduler binds it to, or `None` if it gives up.
     pub fn schedule(&self, name: &str, mut spec: Value, limits: Value) -> Option<String> {
         spec["containers"] = json!([{"name": "main", "image": "none", "resources": {"limits": limits}}]);

@@ -17,6 +17,9 @@ const SHARED: &str = "nodescout-device";
 const NO_CLUSTER: &str = "-";
 const TOKEN_WAIT: Duration = Duration::from_secs(20);
 
+/// Says for which namespace a device is enrolled, since some of its objects live outside it.
+pub const NAMESPACE_LABEL: &str = "node.mlsysops.eu/enrolled-in";
+
 /// The name of a device's account, secret, role and bindings.
 pub fn identity(device: &str) -> String {
     format!("{SHARED}-{device}")
@@ -62,7 +65,8 @@ impl Device<'_> {
         // Each is created, never applied, so that of two who enroll one name only one succeeds.
         let mut made = Vec::new();
         let mut make = async || {
-            for (objects, fields) in parts(cluster, self.namespace).into_iter().zip(self.fields()).rev() {
+            for (objects, mut fields) in parts(cluster, self.namespace).into_iter().zip(self.fields()).rev() {
+                fields["metadata"]["labels"][NAMESPACE_LABEL] = self.namespace.into();
                 let object = objects.write(&Write::Create(ours(objects.kind, &identity, fields))).await?;
                 made.push((objects, object));
             }

@@ -30,14 +30,17 @@ impl Prune<'_> {
             (object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1).then(|| Write::Delete(object.clone()))
         };
         // Credentials go first, so that a device which still runs cannot publish again.
-        let (identity, ours) = (name.map(enroll::identity), format!("{}={}", MANAGED_BY.0, MANAGED_BY.1));
+        let (identity, here) = (name.map(enroll::identity), format!("{}={}", enroll::NAMESPACE_LABEL, self.namespace));
         for objects in enroll::parts(cluster, self.namespace) {
             let found = match &identity {
                 Some(identity) => select(&objects, Some(identity)).await,
-                None => objects.list(Some(&ours), |object| object).await,
+                None => objects.list(Some(&here), |object| object).await,
             };
             match found {
-                Ok(found) => self.remove(&objects, found, delete_ours).await,
+                Ok(mut found) => {
+                    found.retain(|object| object["metadata"]["labels"][enroll::NAMESPACE_LABEL] == self.namespace);
+                    self.remove(&objects, found, delete_ours).await;
+                }
                 Err(error) if error.needs_reconnect() => return Err(error),
                 Err(error) => self.failures.push(error),
             }

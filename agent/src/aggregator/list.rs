@@ -17,6 +17,18 @@ const RECORD: &str = "node.mlsysops.eu/members";
 /// Starts a record, as its format's version.
 const FORMAT: &str = "1:";
 
+/// The parts of a record, with colons between them.
+#[derive(Clone, Copy)]
+enum Section {
+    Members,
+    /// Those of the members that a person had listed already.
+    ListedBefore,
+}
+
+fn has(fingerprints: &HashSet<&[u8]>, name: &str) -> bool {
+    !fingerprints.is_empty() && fingerprints.contains(fingerprint(name).as_bytes())
+}
+
 pub struct List {
     pub kind: Kind,
     field: &'static str,
@@ -36,21 +48,36 @@ impl List {
         Self { kind: MLS_CONTINUUM, field: "clusters", id_field: "continuum_id", record: format!("{RECORD}.{writer}") }
     }
 
+    /// The fingerprints in one section of our record, or of the other writers' records.
+    fn recorded<'a>(&self, object: &'a Value, ours: bool, section: Section) -> HashSet<&'a [u8]> {
+        let records = members(&object["metadata"]["annotations"])
+            .filter(|(key, _)| key.starts_with(RECORD) && (**key == self.record) == ours);
+        records
+            .filter_map(|(_, text)| text.as_str()?.strip_prefix(FORMAT)?.split(':').nth(section as usize))
+            .flat_map(|text| text.as_bytes().chunks(8))
+            .collect()
+    }
+
     /// The members that are there because we put them there, and those that are there for any other reason.
     pub fn split<'a>(&self, object: &'a Value) -> (BTreeSet<&'a str>, BTreeSet<&'a str>) {
-        let recorded = |ours: bool| -> HashSet<&[u8]> {
-            let records = members(&object["metadata"]["annotations"])
-                .filter(|(key, _)| key.starts_with(RECORD) && (**key == self.record) == ours);
-            records
-                .filter_map(|(_, text)| text.as_str()?.strip_prefix(FORMAT))
-                .flat_map(|text| text.as_bytes().chunks(8))
-                .collect()
-        };
-        let (ours, theirs) = (recorded(true), recorded(false));
-        items(&object[self.field]).iter().filter_map(Value::as_str).partition(|name| {
-            let print = fingerprint(name);
-            ours.contains(print.as_bytes()) && !theirs.contains(print.as_bytes())
-        })
+        let ours = self.recorded(object, true, Section::Members);
+        let mut theirs = self.recorded(object, false, Section::Members);
+        // A node leaves with its resource, whoever listed it first. A cluster that a person listed stays.
+        if self.kind == MLS_CONTINUUM {
+            theirs.extend(self.recorded(object, true, Section::ListedBefore));
+        }
+        self.names(object).partition(|name| has(&ours, name) && !has(&theirs, name))
+    }
+
+    /// The members that a person wrote into the list.
+    fn listed_by_people<'a>(&self, object: &'a Value) -> impl Iterator<Item = &'a str> {
+        let in_any = |section| &self.recorded(object, true, section) | &self.recorded(object, false, section);
+        let (members, before) = (in_any(Section::Members), in_any(Section::ListedBefore));
+        self.names(object).filter(move |name| !has(&members, name) || has(&before, name))
+    }
+
+    fn names<'a>(&self, object: &'a Value) -> impl Iterator<Item = &'a str> + use<'a> {
+        items(&object[self.field]).iter().filter_map(Value::as_str)
     }
 
     pub fn is_recorded(&self, object: &Value) -> bool {
@@ -80,8 +107,10 @@ impl List {
                 object[key] = value.clone();
             }
         }
-        let record: String = [FORMAT.to_owned()].into_iter().chain(ours.iter().map(|name| fingerprint(name))).collect();
-        object["metadata"]["annotations"][&self.record] = record.into();
+        let of_people: BTreeSet<&str> = current.into_iter().flat_map(|object| self.listed_by_people(object)).collect();
+        let sections =
+            [ours, &(ours & &of_people)].map(|names| names.iter().map(|name| fingerprint(name)).collect::<String>());
+        object["metadata"]["annotations"][&self.record] = format!("{FORMAT}{}", sections.join(":")).into();
         match current {
             Some(current) => (*current != object).then_some(Write::Replace(object)),
             None => Some(Write::Create(object)),
@@ -90,7 +119,8 @@ impl List {
 
     /// Deletes the object or, if it holds others' values, removes ours.
     pub fn prune(&self, object: &Value) -> Option<Write> {
-        let (mut rest, theirs) = (object.clone(), self.split(object).1);
+        let (mut rest, mut theirs) = (object.clone(), self.split(object).1);
+        theirs.extend(self.listed_by_people(object));
         json::remove(&mut rest, &["metadata", "annotations", &self.record])?;
         let has_other_writers =
             members(&rest["metadata"]["annotations"]).next().is_some() || Owners::of(object).has_others();
@@ -110,7 +140,18 @@ mod tests {
     /// Clusters hold such records, so every later release must read this one.
     #[test]
     fn format_1_tells_our_members_from_the_others() {
-        let object = json!({"metadata": {"annotations": {RECORD: "1:jedPh6dS"}}, "nodes": ["esp32", "pi-4"]});
+        let object = json!({"metadata": {"annotations": {RECORD: "1:jedPh6dS:"}}, "nodes": ["esp32", "pi-4"]});
         assert_eq!(List::of_nodes().split(&object), (["pi-4"].into(), ["esp32"].into()));
+    }
+
+    #[test]
+    fn a_member_that_a_person_listed_first_outlives_prune() {
+        let (list, schema) = (List::of_nodes(), crate::api::crds::schema::<crate::api::types::Cluster>());
+        let by_hand = json!({"name": "lab", "nodes": ["pi-4"]});
+        let write = list.next_write("lab", Some(&by_hand), &["pi-4", "pi-5"].into(), &schema, |_| Value::Null);
+        let Some(Write::Replace(joined)) = write else { panic!("the list was not written") };
+        assert_eq!(joined["metadata"]["annotations"][RECORD].as_str().unwrap().rsplit(':').next(), Some("jedPh6dS"));
+        let Some(Write::Replace(pruned)) = list.prune(&joined) else { panic!("the list was deleted") };
+        assert_eq!(pruned["nodes"], json!(["pi-4"]));
     }
 }

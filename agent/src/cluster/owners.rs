@@ -35,6 +35,11 @@ impl<'a> Owners<'a> {
         self.has(false, path)
     }
 
+    pub fn kubectl_set(self, path: &[impl AsRef<str>]) -> bool {
+        let is_kubectl = |entry: &&Value| entry["manager"].as_str().is_some_and(|name| name.starts_with("kubectl"));
+        self.0.iter().filter(is_kubectl).any(|entry| json::get(&entry["fieldsV1"], &field_path(path)).is_some())
+    }
+
     /// A value that nobody is on record for is not ours either.
     pub fn is_foreign(self, path: &[impl AsRef<str>]) -> bool {
         self.others_set(path) || !self.we_set(path)
@@ -60,8 +65,10 @@ impl<'a> Owners<'a> {
 
 /// Whether applying `fields` would change nothing: all are there, and our last apply had no others.
 pub fn is_applied(object: &Value, fields: &Value, to_status: bool) -> bool {
-    json::contains(object, fields)
-        && Owners::of(object).applied(to_status).iter().all(|path| json::get(fields, path).is_some())
+    let applied = Owners::of(object).applied(to_status);
+    // An extended resource that another writer left behind can be removed only once it is ours.
+    let is_all_ours = !to_status || json::leaves(fields).iter().all(|(path, _)| applied.contains(path));
+    is_all_ours && json::contains(object, fields) && applied.iter().all(|path| json::get(fields, path).is_some())
 }
 
 /// Makes a write fail unless `object` is still as it was seen. With the uid, an apply cannot create it either.

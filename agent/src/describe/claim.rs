@@ -33,8 +33,18 @@ pub type Key = (Slot, String);
 pub struct Claim {
     pub value: Value,
     pub origin: Origin,
-    /// True if a probe that missed something would give another value, as with a count.
-    pub is_summary: bool,
+    pub if_partial: IfPartial,
+}
+
+/// What a value would be if a probe had missed something.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IfPartial {
+    /// Right, or absent.
+    Same,
+    /// Too low, as a count is.
+    Lower,
+    /// Anything, as the memory of the weakest card is.
+    Any,
 }
 
 /// What must be known before a claim can be called false. A declared value needs nothing.
@@ -83,13 +93,24 @@ impl std::ops::BitOr for Sources {
     }
 }
 
+impl Origin {
+    pub fn of(sources: &[SourceId]) -> Self {
+        Self { sources: Sources::of(sources), rule: None }
+    }
+}
+
 impl Claim {
     pub fn new(value: impl Into<Value>, sources: &[SourceId]) -> Self {
-        Self { value: value.into(), origin: Origin { sources: Sources::of(sources), rule: None }, is_summary: false }
+        Self { value: value.into(), origin: Origin::of(sources), if_partial: IfPartial::Same }
     }
 
     pub fn summary(value: impl Into<Value>, sources: &[SourceId]) -> Self {
-        Self { is_summary: true, ..Self::new(value, sources) }
+        Self { if_partial: IfPartial::Lower, ..Self::new(value, sources) }
+    }
+
+    /// For a value that cannot be trusted while it is in doubt, and is as good as a fact otherwise.
+    pub fn shaky_if(self, is_doubted: bool) -> Self {
+        Self { if_partial: if is_doubted { IfPartial::Any } else { IfPartial::Same }, ..self }
     }
 }
 
@@ -101,13 +122,15 @@ pub struct Doubts {
     pub rule_list: bool,
     /// The rules that ran.
     pub live_rules: BTreeSet<RuleId>,
+    /// The rules that are there but cannot be read, as after a typing mistake.
+    pub broken_rules: BTreeSet<RuleId>,
 }
 
 impl Doubts {
     /// Whether a rule is known to have been deleted, which ends its claims whatever the hardware does.
     pub fn is_retired(&self, origin: &Origin) -> bool {
         match &origin.rule {
-            Some(rule) if self.live_rules.contains(rule) => false,
+            Some(rule) if self.live_rules.contains(rule) || self.broken_rules.contains(rule) => false,
             Some(RuleId::Cluster(_)) => !self.rule_list,
             Some(RuleId::Local(_)) => {
                 !(origin.sources.has(SourceId::RuleFiles) && self.sources.has(SourceId::RuleFiles))
@@ -118,7 +141,8 @@ impl Doubts {
 
     pub fn cover(&self, origin: &Origin) -> bool {
         let is_unlisted = self.rule_list && matches!(origin.rule, Some(RuleId::Cluster(_)));
-        !self.is_retired(origin) && (is_unlisted || origin.sources.meets(self.sources))
+        let is_broken = origin.rule.as_ref().is_some_and(|rule| self.broken_rules.contains(rule));
+        !self.is_retired(origin) && (is_unlisted || is_broken || origin.sources.meets(self.sources))
     }
 }
 

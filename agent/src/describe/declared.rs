@@ -173,6 +173,9 @@ impl Declared<'_> {
             let in_file = self.file.fields.get(field.name).map(|value| ("the description".to_owned(), value));
             let in_resource =
                 self.cluster.foreign.get(field.name).map(|value| (format!("the resource's {}", field.name), value));
+            let in_resource_as = |value: &Value| {
+                self.cluster.foreign.get(field.name).filter(|theirs| (field.check)(theirs).as_ref() == Ok(value))
+            };
             let valid = |(who, value): (String, &Value)| {
                 (field.check)(value)
                     .map_err(|why| problems.push(format!("{who} is ignored: {why}, found {value}")))
@@ -197,7 +200,9 @@ impl Declared<'_> {
                 }
                 None => {}
             }
-            claims.insert((Slot::Field, field.name.to_owned()), claim);
+            // Someone's own spelling of the same value is left as it is.
+            let as_written = in_resource_as(&claim.value).cloned().unwrap_or(claim.value);
+            claims.insert((Slot::Field, field.name.to_owned()), Claim { value: as_written, ..claim });
         }
         for tag in items(&self.file.fields["labels"]).iter().filter_map(Value::as_str) {
             claims.insert((Slot::Tag, tag.to_owned()), Claim::new(tag, &[]));
@@ -214,7 +219,7 @@ impl Declared<'_> {
             "continuum_layer" => {
                 let layer =
                     if inventory.board.as_ref().is_some_and(|board| board.cloud.is_some()) { "cloud" } else { "edge" };
-                Some(Claim { is_summary: doubted.has(SourceId::Board), ..Claim::new(layer, &[SourceId::Board]) })
+                Some(Claim::new(layer, &[SourceId::Board]).shaky_if(doubted.has(SourceId::Board)))
             }
             _ => None,
         }

@@ -23,10 +23,9 @@ pub fn by_model(inventory: &Inventory) -> Vec<Model<'_>> {
         groups.entry((card.device.vendor, &card.model, unnamed_product)).or_default().push(card);
     }
     let model = |cards: Vec<_>| {
-        let weakest: &Card = cards
-            .iter()
-            .copied()
-            .min_by_key(|card: &&Card| (card.memory.is_none(), card.memory, card.name.is_none()))?;
+        let weakest: &Card = cards.iter().copied().min_by_key(|card: &&Card| {
+            (card.device.is_passed_through(), card.memory.is_none(), card.memory, card.name.is_none())
+        })?;
         Some(Model {
             weakest,
             memory: weakest.memory,
@@ -35,11 +34,12 @@ pub fn by_model(inventory: &Inventory) -> Vec<Model<'_>> {
         })
     };
     let mut models: Vec<Model> = groups.into_values().filter_map(model).collect();
-    // Speed decides only if every model's is known; a card that says less must not rank above or below by chance.
-    let all_have_speed = models.iter().all(|model| model.gflops.is_some());
+    let class = |model: &Model| (!model.weakest.device.is_passed_through(), !model.weakest.shared_memory);
+    let best_class = models.iter().map(class).max();
+    // Speed decides only if each rival's is known; a card that says less must not rank above or below by chance.
+    let all_have_speed = models.iter().all(|model| model.gflops.is_some() || Some(class(model)) != best_class);
     models.sort_by_key(|model| {
-        let is_discrete = !model.weakest.shared_memory;
-        Reverse((is_discrete, model.gflops.filter(|_| all_have_speed), model.memory, model.cards.len()))
+        Reverse((class(model), model.gflops.filter(|_| all_have_speed), model.memory, model.cards.len()))
     });
     models
 }

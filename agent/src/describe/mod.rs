@@ -101,8 +101,17 @@ impl Inputs<'_> {
                 }
             }
         }
-        description.doubts =
-            Doubts { sources: Sources::of(&doubted), rule_list: self.rules.is_none(), ..Doubts::default() };
+        let objects = || self.rules.into_iter().flat_map(BTreeMap::values);
+        description.doubts = Doubts {
+            sources: Sources::of(&doubted),
+            rule_list: self.rules.is_none(),
+            broken_rules: objects()
+                .chain(&drop_ins)
+                .chain([&config.rules])
+                .flat_map(|set| set.broken.clone())
+                .collect(),
+            ..Doubts::default()
+        };
 
         let context = labels::Context {
             inventory,
@@ -127,8 +136,7 @@ impl Inputs<'_> {
         declared.claim(inventory, context.doubted, &mut description.claims, &mut description.problems);
 
         description.add_labels_of_the_node(&context, &drop_ins, self.explain);
-        let objects = self.rules.into_iter().flat_map(BTreeMap::values);
-        for outcome in rules::run(objects, &features, self.explain, &mut description.problems) {
+        for outcome in rules::run(objects(), &features, self.explain, &mut description.problems) {
             for ((slot, key), claim) in description.claims_of(outcome, config) {
                 let key = if slot == Slot::Taint { key } else { prefixed(&key) };
                 description.add((slot, key), claim, config);
@@ -175,7 +183,7 @@ impl Description {
             self.problems.push(format!("the taints of {id} are left out; set enableTaints to have them"));
         }
         // On partial data a rule's values may be wrong, so then its last ones are preferred.
-        let is_summary = origin.sources.meets(self.doubts.sources);
+        let is_doubted = origin.sources.meets(self.doubts.sources);
         let slots = [
             (Slot::Label, output.labels),
             (Slot::Annotation, output.annotations),
@@ -185,7 +193,8 @@ impl Description {
         let entries = slots
             .into_iter()
             .flat_map(|(slot, values)| values.into_iter().map(move |(key, value)| ((slot, key), value)));
-        entries.map(|(key, value)| (key, Claim { value: value.into(), origin: origin.clone(), is_summary })).collect()
+        let claim = |value: String| Claim { origin: origin.clone(), ..Claim::new(value, &[]) }.shaky_if(is_doubted);
+        entries.map(|(key, value)| (key, claim(value))).collect()
     }
 
     /// Each key is checked alone, so that one bad value costs one value.

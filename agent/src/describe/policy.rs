@@ -53,6 +53,11 @@ impl Policy<'_> {
         let prefix = key.split('/').next().unwrap_or_default();
         self.0.allowed_prefixes.as_ref().is_none_or(|allowed| any_matches(allowed, prefix))
     }
+
+    /// That policy refuses every change to taints while they are off, even a removal.
+    pub fn may_change_taint(self, name: &str) -> bool {
+        self.is_listed(name) && (self.0.enable_taints || self.0.allowed_prefixes.is_none())
+    }
 }
 
 /// The server refuses a whole status for one extended resource that is not a whole number.

@@ -4,9 +4,10 @@ use nodescout_discovery::sources::{cpu, virtualization};
 use nodescout_discovery::{Hertz, Inventory, SourceId};
 use serde_json::{Value, json};
 
-use super::claim::{Claim, Claims, Slot, in_slot};
+use super::claim::{Claim, Claims, IfPartial, Slot, in_slot};
 use super::labels::Context;
 use super::sensors;
+use crate::api::OURS;
 use crate::api::types::{CoreGroup, Cpu, Gpu, to_json};
 use crate::json;
 
@@ -19,11 +20,8 @@ pub fn claim(context: &Context, claims: &mut Claims) {
 
     let cpu = inventory.cpu.as_ref().map(|cpu| to_json(&processors(cpu))).unwrap_or_default();
     for (key, value) in json::members(&cpu) {
-        let is_summary = value.is_array() && context.doubted.has(SourceId::Cpu);
-        field(
-            &format!("hardware.cpu.{key}"),
-            Some(Claim { is_summary, ..Claim::new(value.clone(), &[SourceId::Cpu]) }),
-        );
+        let claim = if value.is_array() && context.doubted.has(SourceId::Cpu) { Claim::summary } else { Claim::new };
+        field(&format!("hardware.cpu.{key}"), Some(claim(value.clone(), &[SourceId::Cpu])));
     }
     let memory = inventory.memory.as_ref().and_then(|memory| memory.total);
     field("hardware.memory", memory.map(|total| Claim::new(total.gib(), &[SourceId::Memory])));
@@ -32,7 +30,8 @@ pub fn claim(context: &Context, claims: &mut Claims) {
 
     let of_gpus = |value| Claim::summary(value, &[SourceId::Gpu, SourceId::GpuDriver]);
     let count_alone = || Some(Gpu { instances: Some(inventory.gpu_devices.as_ref()?.len() as f64), ..Gpu::default() });
-    field(GPU, context.gpus.first().map(|model| model.brief()).or_else(count_alone).map(|gpu| of_gpus(to_json(&gpu))));
+    let best = context.gpus.first().map(|model| model.brief()).or_else(count_alone);
+    field(GPU, best.map(|gpu| Claim { if_partial: IfPartial::Any, ..of_gpus(to_json(&gpu)) }));
     let every_model: Vec<_> = context.gpus.iter().map(|model| model.in_full()).collect();
     field("hardware.gpus", (!every_model.is_empty()).then(|| of_gpus(to_json(&every_model))));
 
@@ -81,9 +80,15 @@ fn processors(cpu: &cpu::Cpu) -> Cpu {
 
 /// Whether a declared GPU is another model than the measured one, so that none of its figures can stay.
 pub fn is_other_gpu(declared: &Value, claims: &Claims) -> bool {
-    let measured = claims.get(&(Slot::Field, GPU.to_owned())).and_then(|gpu| gpu.value["model"].as_str());
-    let declared = declared["hardware"]["gpu"]["model"].as_str();
-    measured.zip(declared).is_some_and(|(measured, declared)| !measured.eq_ignore_ascii_case(declared))
+    let Some(declared) = declared["hardware"]["gpu"]["model"].as_str() else { return false };
+    let is_other = |measured: &str| !measured.eq_ignore_ascii_case(declared);
+    if let Some(model) = claims.get(&(Slot::Field, GPU.to_owned())).and_then(|gpu| gpu.value["model"].as_str()) {
+        return is_other(model);
+    }
+    // Where the schema refused the model, only the labels remember it while the driver is silent.
+    let prefix = format!("{OURS}/gpu.model.");
+    let labelled: Vec<_> = in_slot(claims, Slot::Label).filter_map(|(key, _)| key.strip_prefix(&prefix)).collect();
+    !labelled.is_empty() && labelled.into_iter().all(is_other)
 }
 
 /// Every field but the two lists.

@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::describe::Description;
-use crate::describe::claim::{Claim, Claims, Key, Origin, Sources};
+use crate::describe::claim::{Claim, Claims, Doubts, IfPartial, Key, Origin, Sources};
+use crate::json;
 
 /// What is published, and since when each part of it has been missing.
 #[derive(Default)]
@@ -41,10 +42,9 @@ impl Ledger {
             let overrides = old.origin.rule.is_some() || old.origin.sources.has(SourceId::FeatureFiles);
             let is_overruled =
                 new.is_some_and(|new| new.origin != old.origin && overrides && doubts.cover(&old.origin));
-            let is_news = new.is_some_and(|new| {
-                !new.is_summary || new.value == old.value || weight(&new.value) > weight(&old.value)
-            });
-            if is_news && !is_overruled || expired.contains(key) || doubts.is_retired(&old.origin) {
+            let is_news = new.is_some_and(|new| supersedes(new, &old.value, doubts));
+            let is_expired = expired.contains(key) && old.origin == Origin::of(&[SourceId::FeatureFiles]);
+            if is_news && !is_overruled || is_expired || doubts.is_retired(&old.origin) {
                 continue;
             }
             let sources = old.origin.sources | new.map(|new| new.origin.sources).unwrap_or_default();
@@ -72,19 +72,29 @@ impl Ledger {
     }
 }
 
+/// Whether a value replaces the published one at once. If not, the change is treated as a removal.
+fn supersedes(new: &Claim, old: &Value, doubts: &Doubts) -> bool {
+    let adds_detail = old.is_null() || json::contains(&new.value, old);
+    match new.if_partial {
+        IfPartial::Same => true,
+        IfPartial::Any if doubts.cover(&new.origin) => adds_detail,
+        IfPartial::Lower | IfPartial::Any => adds_detail || weight(&new.value) > weight(old),
+    }
+}
+
 /// Grows with what a value tells of: a count, a size, a longer list. Seeing less can only lower it.
 fn weight(value: &Value) -> f64 {
     match value {
         Value::Array(items) => items.iter().map(weight).sum(),
         Value::Object(members) => members.values().map(weight).sum(),
-        scalar => 1.0 + crate::json::text(scalar).and_then(|text| crate::input::quantity::plain(&text)).unwrap_or(0.0),
+        scalar => 1.0 + json::text(scalar).and_then(|text| crate::input::quantity::plain(&text)).unwrap_or(0.0),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::describe::claim::{Doubts, Slot};
+    use crate::describe::claim::Slot;
 
     const DELAY: Duration = Duration::from_secs(5);
 
@@ -107,6 +117,14 @@ mod tests {
             );
         }
         ledger.claims.get(&key).map(|claim| claim.value.clone())
+    }
+
+    #[test]
+    fn a_pick_does_not_rise_because_a_weaker_card_is_silent() {
+        let memory = Claim { if_partial: IfPartial::Any, ..Claim::new("81920", &[SourceId::GpuDriver]) };
+        let doubts = Doubts { sources: Sources::of(&[SourceId::GpuDriver]), ..Doubts::default() };
+        assert!(!supersedes(&memory, &"40960".into(), &doubts));
+        assert!(supersedes(&memory, &"40960".into(), &Doubts::default()));
     }
 
     #[test]

@@ -55,8 +55,8 @@ impl Shared {
         let mut wanted = Map::new();
         for (key, value) in in_slot(claims, self.slot).filter(|(key, _)| policy.is_listed(key)) {
             let amount = |value: &Value| quantity::kubernetes(value.as_str()?).filter(|_| self.slot == Slot::Capacity);
-            let belongs_to_peer =
-                || of_nfd.contains(key) || key.starts_with("nvidia.com/") && owners.others_set(&[part, map, key]);
+            let (path, is_a_peers_key) = ([part, map, key], of_nfd.contains(key) || key.starts_with("nvidia.com/"));
+            let belongs_to_peer = || is_a_peers_key && owners.is_foreign(&path) && !owners.kubectl_set(&path);
             match current.get(key).filter(|current| *current != value) {
                 // The server respells quantities: 1000 comes back as 1k.
                 Some(current) if amount(current).is_some() && amount(current) == amount(value) => {
@@ -134,12 +134,12 @@ fn taints(node: &Value, claims: &Claims, policy: Policy) -> Option<Write> {
     let current = items(&node["spec"]["taints"]);
     let before: BTreeSet<String> = listed(node, TAINTS).map(str::to_owned).collect();
     let (mut ours, removable): (BTreeSet<_>, BTreeSet<_>) =
-        before.iter().cloned().partition(|name| !policy.is_listed(name));
+        before.iter().cloned().partition(|name| !policy.may_change_taint(name));
     let mut taints = current.to_vec();
     taints.retain(|taint| {
         !removable.contains(&taint_name(taint)) || claims.contains_key(&(Slot::Taint, taint_name(taint)))
     });
-    for (name, value) in in_slot(claims, Slot::Taint).filter(|(name, _)| policy.is_listed(name)) {
+    for (name, value) in in_slot(claims, Slot::Taint).filter(|(name, _)| policy.may_change_taint(name)) {
         let (key, effect) = name.rsplit_once(':').unwrap_or_default();
         let wanted =
             json::tidy(json!({"key": key, "effect": effect, "value": Some(value).filter(|value| *value != "")}));

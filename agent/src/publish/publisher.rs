@@ -70,8 +70,9 @@ pub struct Publisher {
     resource: Pace,
     lease: Pace,
     recreate_at: Option<Instant>,
-    /// True from when the objects agreed with the ledger until it changes, so a write meanwhile is a repair.
-    was_in_step: bool,
+    /// For the Node and the resource: true from when it agreed with the ledger until that changes, so that a
+    /// write meanwhile is a repair.
+    was_in_step: [bool; 2],
     /// When the repairs made so far would all have been paid for.
     repairs_paid_at: Option<Instant>,
 }
@@ -162,6 +163,7 @@ impl Publisher {
         let name = &settings.node_name;
         let (nodes, resources) = (cluster.all(NODE), cluster.within(&self.namespace, MLS_NODE));
         let (mut outcome, mut is_checked) = (Outcome::default(), self.has_published());
+        let mut last_look = Instant::now();
         for round in 0..=MAX_ROUNDS {
             if let Some(obstacle) = self.obstacle(name) {
                 return Outcome { failures: vec![obstacle], ..Outcome::default() };
@@ -174,15 +176,16 @@ impl Publisher {
             outcome = self.settle(settings, scans, metrics);
             let (to_node, to_resource, contradicted) = self.plan(settings, metrics);
             outcome.is_published = to_node.is_none() && to_resource.is_none();
-            if self.was_in_step
-                && !outcome.is_published
+            let is_in_step = [to_node.is_none(), to_resource.is_none()];
+            if let Some(altered) = (0..2).find(|&object| self.was_in_step[object] && !is_in_step[object])
                 && let Some(time) = self.pay_for_repair()
             {
-                outcome.failures.push(if to_node.is_some() { &nodes } else { &resources }.contested(name));
+                outcome.failures.push([&nodes, &resources][altered].contested(name));
                 return Outcome { wake: Some(time), ..outcome };
             }
-            self.was_in_step = outcome.is_published;
+            self.was_in_step = is_in_step;
 
+            last_look = Instant::now();
             let is_free = [self.node.is_free(), self.resource.is_free()]
                 .map(|is_free| is_free && (is_checked || self.node.is_free() && self.resource.is_free()));
             let (to_node, to_resource) = (to_node.filter(|_| is_free[0]), to_resource.filter(|_| is_free[1]));
@@ -219,7 +222,9 @@ impl Publisher {
         outcome
             .failures
             .extend(self.view.schema().err().into_iter().chain(paces.iter().filter_map(|pace| pace.failure.clone())));
-        outcome.wake = earliest(paces.iter().map(|pace| pace.held_until).chain([outcome.wake]));
+        // A hold that had already ended was not what kept a write back.
+        let holds = paces.iter().map(|pace| pace.held_until.filter(|&time| time > last_look));
+        outcome.wake = earliest(holds.chain([outcome.wake]));
         outcome
     }
 
@@ -254,7 +259,9 @@ impl Publisher {
         let publish = &settings.config.publish;
         let is_booting = scans.scanner.host().uptime().is_some_and(|uptime| uptime < publish.boot_grace);
         let clock = Clock { now: Instant::now(), removal_delay: publish.removal_delay, is_booting };
-        self.was_in_step &= !ledger.settle(description, &clock);
+        if ledger.settle(description, &clock) {
+            self.was_in_step = [false; 2];
+        }
         metrics.labels.set(in_slot(&ledger.claims, Slot::Label).count() as i64);
         metrics.rejected.set(description.rejected as i64);
 

@@ -83,8 +83,8 @@ impl Record {
 
     /// A value that we wrote earlier. If its origin was lost, any source may have been it.
     pub fn claim(&self, key: Key, value: Value) -> (Key, Claim) {
-        let origin = self.0.get(&key).cloned().unwrap_or(Origin { sources: Sources::of(SourceId::ALL), rule: None });
-        (key, Claim { value, origin, is_summary: false })
+        let origin = self.0.get(&key).cloned().unwrap_or(Origin::of(SourceId::ALL));
+        (key, Claim { origin, ..Claim::new(value, &[]) })
     }
 
     /// The values that are still ours in one of an object's maps.

@@ -106,11 +106,11 @@ pub fn published(resource: &Value) -> Claims {
         json::leaves(resource).into_iter().filter(|(path, _)| !is_envelope(&path[0]) && owners.we_set(path)).collect(),
     );
     let mut claims: Claims = record.claims_in(resource, Slot::Label, LABELS.path).into_iter().collect();
-    for key in record.0.keys().filter(|(slot, _)| *slot == Slot::Field) {
-        claims.extend(
-            json::get(&ours, &key.1.split('.').collect::<Vec<_>>())
-                .map(|value| record.claim(key.clone(), value.clone())),
-        );
+    for (key, origin) in record.0.iter().filter(|((slot, _), _)| *slot == Slot::Field) {
+        // A null stands for a measurement that the schema refused, so that no declared value takes its place.
+        let refused = (origin.sources != Sources::default()).then_some(Value::Null);
+        let value = json::get(&ours, &key.1.split('.').collect::<Vec<_>>()).cloned().or(refused);
+        claims.extend(value.map(|value| record.claim(key.clone(), value)));
     }
     for list @ (_, slot) in LISTS {
         for (key, entry) in entries(resource, &record, list).into_iter().filter_map(|(key, entry)| Some((key?, entry)))
@@ -178,6 +178,7 @@ impl Wanted<'_> {
         };
         let is_contradicted = |(path, value): &(Path, &Value)| {
             json::get(fitted, path).is_none()
+                && !value.is_null()
                 && is_measured(path)
                 && json::get(&foreign, path).is_some_and(|theirs| theirs != *value)
         };

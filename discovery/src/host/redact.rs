@@ -17,6 +17,10 @@ impl Redactor {
     /// Interfaces can be named after their MAC address, and 1-Wire probes after their serial.
     fn name(&mut self, name: &str) -> String {
         let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        // Hyper-V names a network adapter by a GUID, which on Azure holds the MAC address.
+        if name.len() == 36 && name.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && name.split('-').all(is_hex) {
+            return format!("00000000-0000-0000-0000-{:012x}", self.alias(name));
+        }
         let (Some(prefix), Some(id), Some(rest)) = (name.get(..3), name.get(3..15), name.get(15..)) else {
             return name.to_owned();
         };

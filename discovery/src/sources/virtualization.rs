@@ -11,8 +11,10 @@ use crate::Probe;
 #[rustfmt::skip]
 const GUEST_NAMES: &[&str] = &[
     "QEMU", "KVM", "VMware", "VirtualBox", "Virtual Machine", "Xen", "Bochs", "Parallels", "BHYVE", "OpenStack", "KubeVirt",
-    "Apple Virtualization", "Amazon EC2", "Google Compute Engine", "Alibaba Cloud ECS", "Cloud Hypervisor", "Hetzner",
+    "Apple Virtualization", "Amazon EC2", "Alibaba Cloud ECS", "Cloud Hypervisor",
 ];
+/// These name their physical machines alike, and do not hide CPUID's bit from their guests.
+const MIXED_NAMES: &[&str] = &["Google Compute Engine", "Hetzner"];
 
 /// The PCI vendors that only hypervisors emulate: virtio, QEMU, VMware, VirtualBox and Xen.
 const GUEST_VENDORS: &[&str] = &["1af4", "1b36", "15ad", "80ee", "5853"];
@@ -43,7 +45,10 @@ pub(crate) fn discover(probe: &Probe) -> Option<Kind> {
     let dmi = ["sys_vendor", "product_name"].map(|name| probe.name(&format!("{DMI}/{name}")).unwrap_or_default());
     if dmi.iter().any(|name| !name.is_empty()) {
         let names = dmi.join(" ");
-        return kind(GUEST_NAMES.iter().any(|guest| names.contains(guest)) && !names.contains("metal"));
+        let unless_cpuid_knows = MIXED_NAMES.iter().filter(|_| cpuid_says.is_none());
+        return kind(
+            GUEST_NAMES.iter().chain(unless_cpuid_knows).any(|guest| names.contains(guest)) && !names.contains("metal"),
+        );
     }
     let emulated = |name: &String| name.contains("dummy-virt") || name.contains("qemu") || name.starts_with("xen,");
     let compatible = board::compatible(probe);

@@ -36,7 +36,7 @@ fn what_nfd_left_is_adopted() {
     node.tree.usb("1-1", "ff", "1a6e:089a", "Coral");
     let labels = json!({format!("{NFD}{STICK}"): "true", format!("{NFD}only-nfd"): "true", format!("{NFD}kernel-version.major"): "5"});
     let listed = json!({"nfd.node.kubernetes.io/feature-labels": format!("kernel-version.major,only-nfd,{STICK}")});
-    plane.api.patch(NODES, "n", json!({"metadata": {"labels": labels, "annotations": listed}}));
+    plane.api.patch_node_as("nfd-master", "n", json!({"metadata": {"labels": labels, "annotations": listed}}));
     plane.nodescout(&["adopt", "--all", "--remove"]).fails(1, &["no agent has published"]);
     let _agent = node.start(&[]);
     assert_eq!(node.label(&format!("{NFD}kernel-version.major")), "5");

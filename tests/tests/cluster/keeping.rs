@@ -76,12 +76,14 @@ fn damage_is_repaired_and_a_fight_backs_off() {
 }
 
 #[test]
-fn nvidias_own_labeller_wins() {
+fn nvidias_own_labeller_wins_but_a_persons_edit_does_not() {
     let plane = ControlPlane::ready();
     let (node, endpoint) = (Node::new(&plane, "n", boards::gpu_server()), Endpoint::default());
     let _agent = node.start(&["--listen", &endpoint.address]);
     becomes("1", || node.label("nvidia.com/gpu.count"));
-    plane.api.set_label("n", "nvidia.com/gpu.count", Some("7"));
+    plane.kubectl(&["label", "node", "n", "--overwrite", "nvidia.com/gpu.count=9"]).ok();
+    becomes("1", || node.label("nvidia.com/gpu.count"));
+    plane.api.patch_node_as("nfd-master", "n", json!({"metadata": {"labels": {"nvidia.com/gpu.count": "7"}}}));
     rescans(&endpoint);
     assert_eq!(node.label("nvidia.com/gpu.count"), "7");
     plane.api.set_label("n", "nvidia.com/gpu.count", None);

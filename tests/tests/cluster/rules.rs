@@ -55,6 +55,12 @@ fn a_rule_comes_and_goes_with_its_own_output() {
     assert_eq!(api.schedule("fits", json!({}), json!({"example.com/one": "1500"})).as_deref(), Some("n"));
     assert_eq!(api.schedule("too-many", json!({}), json!({"example.com/one": "1500"})), None);
 
+    // A mistake in an edit takes nothing away.
+    api.patch(RULES, "two", json!([{"op": "add", "path": "/spec/rules/0/labelsTemplate", "value": "{{"}]));
+    agent.logs(r#"rule "gpu" of NodeFeatureRule two is skipped"#);
+    assert_eq!(outputs(&node, "two"), 4);
+    api.patch(RULES, "two", gpu_rule("two"));
+
     api.delete(RULES, "one");
     becomes(json!([0, 4]), || json!([outputs(&node, "one"), outputs(&node, "two")]));
     drop(agent);

@@ -14,7 +14,9 @@ use super::Node;
 /// MLSysOps' own verdict on each pair of a node and a component.
 fn upstream_verdicts(pairs: &[Value]) -> Value {
     let mut python = command(tool("upstream-matcher"), &[root().join("tests/python/upstream_matcher.py")]);
-    let mut child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    // Its import makes a log file where it runs.
+    let scratch = tree::Tree::default();
+    let mut child = python.current_dir(&scratch.root).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(json!(pairs).to_string().as_bytes()).unwrap();
     serde_json::from_slice(&child.wait_with_output().unwrap().stdout).expect("the matcher raised no exception")
 }
@@ -131,4 +133,23 @@ fn upstreams_schema_gets_no_lie_and_its_template_no_last_word() {
     assert_eq!(plane.writes(), writes);
     plane.nodescout(&["prune", "--node-name", "n"]).ok();
     assert_eq!(node.resource()["hardware"], json!({"fpga": {"model": "zcu102"}}));
+}
+
+#[test]
+fn a_declared_value_does_not_return_while_the_measurement_fails() {
+    let Some(full) = public_data("mlsysops/crds-full") else { return };
+    let plane = ControlPlane::ready();
+    plane.install_crds(&text(&full));
+    let node = Node::new(&plane, "n", boards::gpu_server());
+    node.tree.system("debian 12", "6.1.0", 257_000);
+    let template =
+        node.tree.file("node.yaml", "MLSysOpsNode: {environment: {os: ubuntu}, hardware: {gpu: {model: k80}}}");
+    node.once(&["--description", &template]).ok();
+    let (before, writes) = (node.resource(), plane.writes());
+    assert_eq!(json!([before["environment"]["os"], before["hardware"]["gpu"]["model"]]), json!([null, null]));
+
+    node.tree.spoil("etc/os-release");
+    node.tree.remove("devices.json");
+    node.once(&["--description", &template]).ok();
+    assert_eq!((node.resource(), plane.writes()), (before, writes));
 }

@@ -106,6 +106,25 @@ fn only_the_machines_own_disks_count() {
     tree.file("sys/devices/pci0000:00/local/block/nvme1n1/device/model", "Amazon EC2 NVMe Instance Storage");
     assert_eq!(size(&tree), "1035");
     assert_eq!(tree.dump("node", &[])["continuum_layer"], "cloud");
+
+    // Volumes come and go on bare-metal instances too.
+    tree.file("sys/devices/virtual/dmi/id/product_name", "m5d.metal");
+    tree.disk("nvme2n1", "pci0000:00/volume", 300);
+    for model in ["Amazon Elastic Block Store", "nvme_card-pd"] {
+        tree.file("sys/devices/pci0000:00/volume/block/nvme2n1/device/model", model);
+        assert_eq!(size(&tree), "1035");
+    }
+}
+
+#[test]
+fn cards_that_pods_cannot_use_do_not_displace_those_that_they_can() {
+    let tree = boards::gpu_server();
+    tree.pci("0000:00:02.0", "030000", "8086:4680", None);
+    tree.pci("0000:a1:00.0", "030200", "10de:20b2", Some("vfio-pci"));
+    ["0000:a2:00.0", "0000:a3:00.0"].iter().for_each(|slot| tree.pci(slot, "030200", "10de:2330", Some("vfio-pci")));
+    let labels = tree.dump("labels", &[]);
+    assert_eq!(json!([labels["nvidia.com/gpu.count"], labels["nvidia.com/gpu.memory"]]), json!(["1", "81920"]));
+    assert_eq!(tree.dump("inventory", &[])["sources"]["gpu-driver"]["state"], "found");
 }
 
 #[test]

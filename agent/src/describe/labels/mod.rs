@@ -9,7 +9,7 @@ use std::fmt::Write;
 use nodescout_discovery::sources::camera::Camera;
 use nodescout_discovery::{Inventory, SourceId};
 
-use super::claim::{Claim, Sources};
+use super::claim::{Claim, IfPartial, Sources};
 use super::features::Features;
 use super::gpus;
 use crate::api::{NFD, OURS};
@@ -42,7 +42,7 @@ struct Row {
     sources: &'static [SourceId],
     meaning: &'static str,
     values: fn(&Context) -> Values,
-    is_summary: bool,
+    if_partial: IfPartial,
 }
 
 const fn fact(
@@ -51,7 +51,7 @@ const fn fact(
     meaning: &'static str,
     values: fn(&Context) -> Values,
 ) -> Row {
-    Row { key, sources, meaning, values, is_summary: false }
+    Row { key, sources, meaning, values, if_partial: IfPartial::Same }
 }
 
 /// A row whose value depends on every device having been seen.
@@ -61,7 +61,17 @@ const fn summary(
     meaning: &'static str,
     values: fn(&Context) -> Values,
 ) -> Row {
-    Row { is_summary: true, ..fact(key, sources, meaning, values) }
+    Row { if_partial: IfPartial::Lower, ..fact(key, sources, meaning, values) }
+}
+
+/// A row about one device that was picked from among all.
+const fn pick(
+    key: &'static str,
+    sources: &'static [SourceId],
+    meaning: &'static str,
+    values: fn(&Context) -> Values,
+) -> Row {
+    Row { if_partial: IfPartial::Any, ..fact(key, sources, meaning, values) }
 }
 
 fn one(value: Option<impl ToString>) -> Values {
@@ -101,7 +111,7 @@ pub fn built_in(context: &Context) -> Vec<(String, Claim)> {
             // NFD drops a key that is too long. Ours hold product names, and are cut to fit.
             let name = if prefix == OURS { crate::text::fit_label(&name) } else { &name };
             labels
-                .push((format!("{prefix}/{name}"), Claim { is_summary: row.is_summary, ..Claim::new(value, sources) }));
+                .push((format!("{prefix}/{name}"), Claim { if_partial: row.if_partial, ..Claim::new(value, sources) }));
         }
     }
     labels

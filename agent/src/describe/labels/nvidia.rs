@@ -3,7 +3,7 @@
 use nodescout_discovery::sources::gpu::{Card, NvidiaDriver};
 use nodescout_discovery::{Bytes, SourceId};
 
-use super::{Context, Row, Values, fact, one, summary};
+use super::{Context, Row, Values, fact, one, pick, summary};
 use crate::describe::gpus::Model;
 use crate::text::{fit_label, is_label_character};
 
@@ -11,14 +11,14 @@ const GPUS: &[SourceId] = &[SourceId::Gpu, SourceId::GpuDriver];
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    summary("gpu.product", GPUS, "The name of the most capable NVIDIA model", |c| one(card(c).and_then(|card| card.name.as_deref()).map(sanitised))),
-    summary("gpu.count", GPUS, "Cards of that model", |c| one(model(c).map(|model| model.cards.len()))),
-    summary("gpu.memory", GPUS, "MiB of one of them; absent where the memory is shared", |c| one(card(c).filter(|card| !card.shared_memory).and_then(|card| card.memory).map(Bytes::mib))),
-    summary("gpu.family", GPUS, "Such as `ampere`", |c| one(compute(c).map(family))),
-    summary("gpu.compute.major", GPUS, "Its compute capability", |c| one(compute(c).map(|(major, _)| major))),
-    summary("gpu.compute.minor", GPUS, "Its compute capability", |c| one(compute(c).map(|(_, minor)| minor))),
-    summary("gpu.machine", &[SourceId::Gpu, SourceId::GpuDriver, SourceId::Board], "DMI's product name, or `unknown`", |c| one(card(c).map(|_| machine(c)))),
-    summary("gpu.mode", GPUS, "`graphics` or `compute` by PCI class; `unknown` if mixed", mode),
+    pick("gpu.product", GPUS, "The name of the most capable NVIDIA model", |c| one(card(c).and_then(|card| card.name.as_deref()).map(sanitised))),
+    pick("gpu.count", GPUS, "Cards of that model", |c| one(model(c).map(|model| model.cards.iter().filter(|card| !card.device.is_passed_through()).count()))),
+    pick("gpu.memory", GPUS, "MiB of one of them; absent where the memory is shared", |c| one(card(c).filter(|card| !card.shared_memory).and_then(|card| card.memory).map(Bytes::mib))),
+    pick("gpu.family", GPUS, "Such as `ampere`", |c| one(compute(c).map(family))),
+    pick("gpu.compute.major", GPUS, "Its compute capability", |c| one(compute(c).map(|(major, _)| major))),
+    pick("gpu.compute.minor", GPUS, "Its compute capability", |c| one(compute(c).map(|(_, minor)| minor))),
+    pick("gpu.machine", &[SourceId::Gpu, SourceId::GpuDriver, SourceId::Board], "DMI's product name, or `unknown`", |c| one(card(c).map(|_| machine(c)))),
+    pick("gpu.mode", GPUS, "`graphics` or `compute` by PCI class; `unknown` if mixed", mode),
     fact("cuda.driver-version.<part>", GPUS, "The driver's version: `major`, `minor`, `revision` and `full`", |c| driver_parts(c, ["major", "minor", "revision", "full"])),
     fact("cuda.driver.<part>", GPUS, "The same, in the older spelling: `major`, `minor` and `rev`", |c| driver_parts(c, ["major", "minor", "rev"])),
     fact("cuda.runtime-version.<part>", GPUS, "The newest CUDA that the driver supports: `major`, `minor` and `full`", |c| cuda_parts(c, ["major", "minor", "full"])),
@@ -28,7 +28,7 @@ pub(super) const ROWS: &[Row] = &[
 
 /// Cards that are passed through to guests are not for this node's pods.
 fn is_usable(card: &Card) -> bool {
-    card.device.vendor == "nvidia" && !card.device.driver.as_ref().is_some_and(|driver| driver.contains("vfio"))
+    card.device.vendor == "nvidia" && !card.device.is_passed_through()
 }
 
 fn cards<'a>(context: &'a Context) -> impl Iterator<Item = &'a Card> {

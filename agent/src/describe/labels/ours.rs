@@ -6,7 +6,7 @@ use nodescout_discovery::SourceId::{self, *};
 use nodescout_discovery::sources::cpu;
 use nodescout_discovery::{Bytes, Hertz};
 
-use super::{Context, Row, Values, each_true, fact, one, summary, when};
+use super::{Context, Row, Values, each_true, fact, one, pick, summary, when};
 use crate::describe::resource::{node_type, os};
 use crate::describe::sensors::whole_rate;
 use crate::text::label_value;
@@ -45,8 +45,8 @@ pub(super) const ROWS: &[Row] = &[
     summary("gpu.count", &[Gpu], "GPUs of any vendor, with or without a driver", |c| one(c.inventory.gpu_devices.as_ref().map(Vec::len))),
     summary("gpu.vendor.<vendor>", &[Gpu], "How many are from `nvidia`, `amd`, `intel`...", |c| counts(c.inventory.gpu_devices.iter().flatten().map(|device| device.vendor))),
     summary("gpu.model.<model>", GPUS, "How many are of this model, such as `a100`", |c| counts(c.gpus.iter().flat_map(|model| &model.cards).filter_map(|card| card.model.as_deref()))),
-    summary("gpu.memory-mib", GPUS, "Of one card of the most capable model; the smallest if they differ", |c| one(c.gpus.first().and_then(|model| model.memory).map(Bytes::mib))),
-    summary("gpu.gflops", GPUS, "Peak FP32 of that card", |c| one(c.gpus.first().and_then(|model| model.gflops))),
+    pick("gpu.memory-mib", GPUS, "Of one card of the most capable model; the smallest if they differ", |c| one(c.gpus.first().and_then(|model| model.memory).map(Bytes::mib))),
+    pick("gpu.gflops", GPUS, "Peak FP32 of that card", |c| one(c.gpus.first().and_then(|model| model.gflops))),
     fact("gpu.shared-memory", GPUS, "`true` if that card's memory is the system's", |c| when(c.gpus.first().is_some_and(|model| model.weakest.shared_memory))),
     summary("camera.count", CAMERA_COUNT, "Physical cameras", |c| one(Some(c.cameras.len()).filter(|&count| count > 0))),
     summary("camera.model.<model>", CAMERA_COUNT, "How many are of this model, such as `d455`", |c| counts(c.cameras.iter().map(|camera| camera.model.as_str()))),

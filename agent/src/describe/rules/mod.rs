@@ -27,6 +27,8 @@ const MATCHED: &str = "rule.matched";
 #[derive(Default)]
 pub struct RuleSet {
     rules: Vec<(RuleId, Rule)>,
+    /// Those that could not be read.
+    pub broken: Vec<RuleId>,
     /// Where the set itself was read from.
     sources: Sources,
     /// What is wrong with them, and why each of the others is skipped.
@@ -51,7 +53,10 @@ impl RuleSet {
                     );
                     set.rules.push((id(format!("{name}/{}", rule.name).into()), rule));
                 }
-                Err(flaw) => set.problems.push(format!("rule {rule_name:?} of {found_in} is skipped: {flaw}")),
+                Err(flaw) => {
+                    set.problems.push(format!("rule {rule_name:?} of {found_in} is skipped: {flaw}"));
+                    set.broken.push(id(format!("{name}/{rule_name}").into()));
+                }
             }
         }
         set

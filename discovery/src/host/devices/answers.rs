@@ -159,6 +159,12 @@ impl Answers {
         self.v4l2 = newer.v4l2.or(self.v4l2.take());
     }
 
+    /// Whether a topic has no answer at all.
+    pub(super) fn has_failed(&self) -> bool {
+        self.nvml.as_ref().is_some_and(|answer| answer.result.is_err())
+            || self.v4l2.as_ref().is_some_and(|answer| answer.result.is_err())
+    }
+
     pub(super) fn is_complete(&self) -> bool {
         let nvml = |answer: &Answer<NvmlReport>| answer.result.as_ref().is_ok_and(|report| report.faults.is_empty());
         let v4l2 = |answer: &Answer<VideoReports>| {

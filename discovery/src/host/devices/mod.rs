@@ -12,7 +12,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use self::answers::{Answer, Answers, NvmlCard, NvmlReport, Topic, VideoMode, VideoReport, VideoReports};
 use super::Host;
@@ -26,6 +27,9 @@ pub(super) const FILE: &str = "devices.json";
 
 /// How long a child has to start and to print, beyond its own deadline.
 const CHILD_MARGIN: Duration = Duration::from_secs(1);
+
+/// Between questions to devices of which only some answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// How a live host's devices are reached.
 #[derive(Clone, Debug)]
@@ -88,12 +92,8 @@ pub(crate) fn answers(probe: &Probe, topic: Topic, stamp: &str) -> Answers {
         answers.unwrap_or_else(|why| Answers::failure(topic, stamp, why))
     };
     let answers = if matches!(host.access, Access::Child(..)) {
-        let mut incomplete = None;
-        let remembered = probe.memo(topic.name(), stamp, || {
-            let answers = fetch();
-            if answers.is_complete() { Some(answers) } else { incomplete.replace(answers).and(None) }
-        });
-        remembered.map(|answers| Answers::clone(&answers)).or(incomplete).unwrap_or_default()
+        let memory = probe.memo(topic.name(), stamp, || Some(Mutex::new(Remembered::new())));
+        memory.map(|memory| memory.lock().unwrap_or_else(PoisonError::into_inner).or_fetch(fetch)).unwrap_or_default()
     } else {
         fetch()
     };
@@ -101,6 +101,32 @@ pub(crate) fn answers(probe: &Probe, topic: Topic, stamp: &str) -> Answers {
         recorder.answered(&answers);
     }
     answers
+}
+
+/// The last answers of one set of devices.
+struct Remembered {
+    answers: Answers,
+    first_asked: Instant,
+    /// `None` once they are complete.
+    ask_again_at: Option<Instant>,
+}
+
+impl Remembered {
+    fn new() -> Self {
+        let now = Instant::now();
+        Self { answers: Answers::default(), first_asked: now, ask_again_at: Some(now) }
+    }
+
+    fn or_fetch(&mut self, fetch: impl FnOnce() -> Answers) -> Answers {
+        let now = Instant::now();
+        if self.ask_again_at.is_some_and(|time| time <= now) {
+            self.answers = fetch();
+            // One dead card must not have the others woken at every rescan, so the waits double.
+            let wait = if self.answers.has_failed() { Duration::ZERO } else { now - self.first_asked };
+            self.ask_again_at = (!self.answers.is_complete()).then(|| now + wait.min(LONGEST_WAIT));
+        }
+        self.answers.clone()
+    }
 }
 
 fn fetch(host: &Host, topic: Topic, timeout: Duration) -> Result<Answers, String> {

@@ -32,6 +32,7 @@ const DISCRETE: u32 = 1;
 const ACTIVE_FORMAT: u32 = 1;
 /// Ends the enumeration of a driver that ignores the index.
 const MAX_ENTRIES: u32 = 256;
+const MAX_SENSOR_MODES: u32 = 64;
 
 pub(super) fn ask(host: &Host, nodes: Vec<String>, timeout: Duration) -> VideoReports {
     let jobs = nodes.iter().map(|node| -> Job<_> {
@@ -85,10 +86,11 @@ fn subdevice(device: &OwnedFd) -> rustix::io::Result<VideoReport> {
     let mut modes = Vec::new();
     for format in enumerate(|index| request::<SUBDEV_ENUM_MBUS_CODE, 12>(device, &[0, index, 0, ACTIVE_FORMAT]))? {
         let code = format[2];
-        let sizes = enumerate(|index| {
-            request::<SUBDEV_ENUM_FRAME_SIZE, 16>(device, &[index, 0, code, 0, 0, 0, 0, ACTIVE_FORMAT])
-        })?;
-        for size in sizes {
+        let sizes = (0..MAX_SENSOR_MODES)
+            .map(|index| request::<SUBDEV_ENUM_FRAME_SIZE, 16>(device, &[index, 0, code, 0, 0, 0, 0, ACTIVE_FORMAT]));
+        // Rockchip's drivers index all their modes, and refuse those of another format, so a refusal is not the end.
+        for size in sizes.filter(|size| !is_refusal(size)) {
+            let size = size?;
             let (width, height) = (size[4], size[6]);
             let intervals = enumerate(|index| {
                 request::<SUBDEV_ENUM_FRAME_INTERVAL, 16>(device, &[index, 0, code, width, height, 0, 0, ACTIVE_FORMAT])
@@ -109,7 +111,11 @@ fn mode(width: u32, height: u32, intervals: impl Iterator<Item = (u32, u32)>) ->
 
 /// Asks for entry 0, 1, 2... until the driver has no more, or does not know the request.
 fn enumerate<T>(entry: impl Fn(u32) -> rustix::io::Result<T>) -> rustix::io::Result<Vec<T>> {
-    (0..MAX_ENTRIES).map(entry).take_while(|entry| !matches!(entry, Err(Errno::INVAL | Errno::NOTTY))).collect()
+    (0..MAX_ENTRIES).map(entry).take_while(|entry| !is_refusal(entry)).collect()
+}
+
+fn is_refusal<T>(answer: &rustix::io::Result<T>) -> bool {
+    matches!(answer, Err(Errno::INVAL | Errno::NOTTY))
 }
 
 /// Makes one request whose structure starts with `input` and is otherwise zero.

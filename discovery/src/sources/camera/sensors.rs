@@ -16,9 +16,12 @@ const MONOCHROME: &str = "ov9281 ov9282 ov7251";
 /// A node in the device tree is not enough: boards list empty slots. A driver binds only to a sensor that answers.
 pub(super) fn cameras(probe: &Probe, nodes: &[Node]) -> Vec<Camera> {
     let mut found: BTreeMap<String, (String, Vec<String>)> = BTreeMap::new();
-    // Where a sensor has both, the video node is the one that knows frame rates, and it sorts last.
     for (node, (address, name)) in nodes.iter().filter_map(|node| Some((node, node.sensor()?))) {
-        found.insert(address.to_owned(), (name.to_owned(), vec![node.node.clone()]));
+        let (known_as, ask) = found.entry(address.to_owned()).or_default();
+        // Where a sensor has both, the video nodes are the ones that know frame rates, and they sort last.
+        ask.retain(|earlier| earlier.starts_with("video"));
+        ask.push(node.node.clone());
+        name.clone_into(known_as);
     }
     for driver in probe.list(DRIVERS).iter().filter(|driver| KNOWN.contains(&driver.as_str())) {
         for address in probe.list(&format!("{DRIVERS}/{driver}")).into_iter().filter(|name| is_i2c_address(name)) {
@@ -29,13 +32,14 @@ pub(super) fn cameras(probe: &Probe, nodes: &[Node]) -> Vec<Camera> {
         board::compatible(probe).iter().any(|name| name.starts_with("raspberrypi,"))
             || board::tree_model(probe).is_some_and(|model| model.starts_with("Raspberry Pi"))
     };
-    let camera = |(address, (name, ask)): (String, (String, _))| {
+    let camera = |(address, (name, ask)): (String, (String, Vec<String>))| {
         let kind = if starts_with_any(&name, MONOCHROME) { StreamType::Monocular } else { StreamType::Rgb };
         Camera {
             bus: format!("i2c:{address}"),
             model: if name == "imx219" && is_pi() { "picamera-v2".into() } else { slug(&name) },
             name: Some(name),
-            streams: vec![Stream { kind, modes: Vec::new() }],
+            // With several nodes, as a RealSense has, only their formats tell the types.
+            streams: if ask.len() > 1 { Vec::new() } else { vec![Stream { kind, modes: Vec::new() }] },
             ask,
         }
     };

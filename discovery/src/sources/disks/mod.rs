@@ -19,6 +19,8 @@ const NOT_DISKS: &str = "sr fd mtdblock";
 const NETWORK_PATHS: &[&str] = &["/session", "/rport-", "/nvme-fabrics/"];
 /// The models of the disks that come with an instance at AWS, Google and Azure.
 const INSTANCE_STORAGE: &[&str] = &["Instance Storage", "nvme_card", "EphemeralDisk", "NVMe Direct Disk"];
+/// The models of network volumes that look like local NVMe disks, on bare-metal instances too.
+const CLOUD_VOLUMES: &[&str] = &["Amazon Elastic Block Store", "nvme_card-pd"];
 
 /// The block devices.
 #[derive(Debug, Serialize)]
@@ -88,14 +90,17 @@ fn own_disks(probe: &Probe, devices: &[BlockDevice]) -> BTreeSet<String> {
     let mut disks: Vec<&str> = with_size.filter(|name| is_local_disk(probe, name)).collect();
     let is_removable = |name: &str| probe.flag(&format!("{BLOCK}/{name}/removable")) == Some(true);
     let is_guest = probe.quietly(|| virtualization::discover(probe)) == Some(virtualization::Kind::Virtualized);
-    if is_guest && disks.len() > 1 {
+    let model_is = |name: &str, kinds: &[&str]| {
+        let model = probe.quietly(|| probe.text(&format!("{BLOCK}/{name}/device/model"))).unwrap_or_default();
+        kinds.iter().any(|kind| model.contains(kind))
+    };
+    let is_volume = |name: &str| name.starts_with("nvme") && model_is(name, CLOUD_VOLUMES);
+    if disks.len() > 1 && (is_guest || disks.iter().any(|name| is_volume(name))) {
         let system = root::among(probe, &disks);
         if system.is_empty() {
             probe.fault("the root disk", "it is not among the mounts, so volumes cannot be told from it");
         }
-        let model =
-            |name: &str| probe.quietly(|| probe.text(&format!("{BLOCK}/{name}/device/model"))).unwrap_or_default();
-        disks.retain(|name| system.contains(name) || INSTANCE_STORAGE.iter().any(|kind| model(name).contains(kind)));
+        disks.retain(|name| system.contains(name) || model_is(name, INSTANCE_STORAGE) && !is_volume(name));
     } else if disks.iter().any(|name| is_removable(name)) {
         // A board that boots from a stick has no other disk.
         let system = probe.quietly(|| root::among(probe, &disks));

@@ -37,6 +37,13 @@ pub struct Device {
     pub(super) folder: Option<String>,
 }
 
+impl Device {
+    /// Whether it is kept for a guest, so that no driver here describes it and no pod can use it.
+    pub fn is_passed_through(&self) -> bool {
+        self.driver.as_deref().is_some_and(|driver| driver.contains("vfio") || driver == "pci-stub")
+    }
+}
+
 pub(crate) fn devices(probe: &Probe) -> Option<Vec<Device>> {
     let on_bus = probe.list(pci::DEVICES);
     let mut devices: Vec<_> = on_bus.iter().filter_map(|address| from_bus(probe, address)).collect();

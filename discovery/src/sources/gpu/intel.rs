@@ -1,14 +1,17 @@
 //! Intel's GPUs under i915 and xe.
 
-use super::Card;
+use super::{Card, Device, bus};
 use crate::{Bytes, Probe};
 
 /// Where every Intel processor has its own GPU.
 const INTEGRATED_ADDRESS: &str = "0000:00:02.0";
 
+pub(super) fn is_integrated(device: &Device) -> bool {
+    device.vendor == bus::INTEL && device.address == INTEGRATED_ADDRESS
+}
+
 /// Mainline drivers tell the memory size only through an ioctl; Intel's own builds also have a file.
 pub(super) fn describe(probe: &Probe, folder: &str, card: &mut Card) {
-    card.shared_memory = card.device.address == INTEGRATED_ADDRESS;
     let tiles = probe.numbered(folder, "tile").into_iter();
     let of_tiles = tiles.filter_map(|tile| probe.hex::<u64>(&format!("{folder}/tile{tile}/physical_vram_size_bytes")));
     let cards = probe.numbered(&format!("{folder}/drm"), "card").into_iter();

@@ -66,8 +66,9 @@ pub(crate) fn details(probe: &Probe) -> Option<Gpus> {
         let device = card.device.clone();
         match (device.vendor, device.driver.as_deref(), device.folder.as_deref()) {
             _ if let Some(chip) = chip.filter(|chip| chip.is(&device)) => chip.describe(probe, card),
-            // The card is a guest's, and no driver here will ever describe it.
-            (_, Some("vfio-pci" | "pci-stub" | "nvgrace_gpu_vfio_pci"), _) => {}
+            _ if device.is_passed_through() => {}
+            // A driver would add nothing to what the bus shows of it.
+            _ if intel::is_integrated(&device) => card.shared_memory = true,
             (_, None, _) => probe.fault(&device.address, "no driver is bound to this GPU"),
             (bus::NVIDIA, Some(other), _) if other != "nvidia" => {
                 probe.fault(&device.address, format_args!("this GPU is bound to {other}, which does not describe it"));

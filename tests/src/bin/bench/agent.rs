@@ -49,12 +49,14 @@ fn control_plane(nfd: Option<&Nfd>) -> (ControlPlane, Option<Daemon>) {
 pub fn measure(nfd: Option<&Nfd>) {
     let size = |path: &std::path::Path| path.metadata().unwrap().len() as f64 / 1e6;
     row("Binary", "MB", size(binary()), nfd.map(|nfd| size(&nfd.0.join("nfd-worker"))));
+    let (plane, _master) = control_plane(nfd);
+    // NFD's worker wants a kubeconfig even when it does not publish.
+    let once = ["-oneshot", "-no-publish", "-kubeconfig", &plane.kubeconfig("admin")];
     let ours = discovery(|| command(binary(), &["dump", "labels"]));
-    let theirs = nfd.map(|nfd| discovery(|| nfd.command("nfd-worker", "n", &["-oneshot", "-no-publish"])));
+    let theirs = nfd.map(|nfd| discovery(|| nfd.command("nfd-worker", "n", &once)));
     row("One discovery, CPU", "ms", ours.0, theirs.map(|times| times.0));
     row("One discovery, elapsed", "ms", ours.1, theirs.map(|times| times.1));
 
-    let (plane, _master) = control_plane(nfd);
     let api = &plane.api;
     let agent = |name: &str| {
         plane.daemon(&[
