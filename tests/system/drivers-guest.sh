@@ -105,11 +105,12 @@ check_hot_plug() {
     becomes $keyboard true
     echo 'device_del keyboard' >&3
     becomes $keyboard null
-    echo 'device_add Nehalem-x86_64-cpu,id=second,socket-id=1,core-id=0,thread-id=0' >&3
+    echo 'device_add Nehalem-x86_64-cpu,socket-id=1,core-id=0,thread-id=0' >&3
     eventually "the CPU appears" exists /sys/devices/system/cpu/cpu1/online
     echo 1 >/sys/devices/system/cpu/cpu1/online
     becomes $cpus 2
-    echo 'device_del second' >&3
+    # The kernel's half of an unplug. QEMU's emulation can crash some time after its own half, `device_del`.
+    echo 0 >/sys/devices/system/cpu/cpu1/online
     becomes $cpus 1
     kill $!
 }
