@@ -122,7 +122,7 @@ pub struct Doubts {
     pub rule_list: bool,
     /// The rules that ran.
     pub live_rules: BTreeSet<RuleId>,
-    /// The rules that are there but cannot be read, as after a typing mistake.
+    /// The rules that are there but cannot be read, as after a typing mistake, and those that build on them.
     pub broken_rules: BTreeSet<RuleId>,
 }
 

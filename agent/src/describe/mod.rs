@@ -176,14 +176,15 @@ impl Description {
     }
 
     fn claims_of(&mut self, outcome: Outcome, config: &Config) -> Vec<(Key, Claim)> {
-        let Outcome { origin, id, result } = outcome;
+        let Outcome { origin, id, lacks_input, result } = outcome;
+        self.doubts.broken_rules.extend(lacks_input.then(|| id.clone()));
         self.doubts.live_rules.insert(id.clone());
         let Ok(mut output) = result.map_err(|why| self.misses.push((id.to_string(), why))) else { return Vec::new() };
         if !config.publish.enable_taints && !std::mem::take(&mut output.taints).is_empty() {
             self.problems.push(format!("the taints of {id} are left out; set enableTaints to have them"));
         }
         // On partial data a rule's values may be wrong, so then its last ones are preferred.
-        let is_doubted = origin.sources.meets(self.doubts.sources);
+        let is_doubted = lacks_input || origin.sources.meets(self.doubts.sources);
         let slots = [
             (Slot::Label, output.labels),
             (Slot::Annotation, output.annotations),

@@ -87,6 +87,31 @@ fn a_rule_comes_and_goes_with_its_own_output() {
 }
 
 #[test]
+fn a_mistake_in_one_rule_takes_nothing_from_those_that_build_on_it() {
+    let plane = ControlPlane::ready();
+    let (api, node) = (&plane.api, Node::new(&plane, "n", boards::pi4()));
+    let after = |name: &str, key: &str| {
+        let term = json!({"feature": "rule.matched", "matchExpressions": {key: {"op": "IsTrue"}}});
+        json!({"name": name, "labels": {name: "true"}, "matchFeatures": [term]})
+    };
+    let base = json!({"name": "base", "varsTemplate": "var=true", "matchFeatures": [{"feature": "memory.size", "matchExpressions": {"mib": {"op": "Exists"}}}]});
+    api.create(RULES, "a", json!({"spec": {"rules": [base]}}));
+    api.create(RULES, "b", json!({"spec": {"rules": [{"name": "other", "vars": {"other": "true"}}]}}));
+    api.create(RULES, "c", json!({"spec": {"rules": [after("x", "var"), after("y", "x"), after("z", "other")]}}));
+    let published = || {
+        node.once(&[]).ok();
+        ["x", "y", "z"].into_iter().filter(|name| !node.label(&format!("{NFD}{name}")).is_null()).collect::<String>()
+    };
+    assert_eq!(published(), "xyz");
+
+    api.patch(RULES, "a", json!([{"op": "add", "path": "/spec/rules/0/labelsTemplate", "value": "{{"}]));
+    api.delete(RULES, "b");
+    assert_eq!(published(), "xy");
+    api.delete(RULES, "a");
+    assert_eq!(published(), "");
+}
+
+#[test]
 fn feature_files_are_watched_and_expire() {
     let plane = ControlPlane::ready();
     let node = Node::new(&plane, "n", boards::pi4());

@@ -49,9 +49,24 @@ fn each_board_has_the_sensors_that_were_put_in_it() {
 }
 
 #[test]
+fn a_sensor_with_several_nodes_is_one_camera_with_each_type_of_stream() {
+    let tree = boards::jetson_orin();
+    let mut answers = json!({});
+    for (node, format) in [("video0", "Z16 "), ("video2", "YUYV"), ("video4", "GREY")] {
+        tree.video(node, "platform/tegra-capture-vi", "vi-output, DS5 mux 9-001a");
+        answers[node] = json!({"Ok": {"formats": [format], "modes": [{"width": 1280, "height": 720, "fps": 30}]}});
+    }
+    tree.file("devices.json", json!({"v4l2": {"result": {"Ok": answers}}}).to_string());
+    let labels = tree.dump("labels", &[]);
+    assert_eq!(labels[format!("{OURS}camera.count")], "1");
+    assert_eq!(under(&labels, &format!("{OURS}camera.type.")), "depth=true nir=true rgb=true");
+}
+
+#[test]
 fn a_capture_replays_the_same_and_holds_no_identifier() {
     for (name, tree) in boards::all() {
         tree.device("class/net", "sys/devices/platform/net/enxdca632c0ffee", &[("operstate", "up")]);
+        tree.device("class/net", "sys/devices/vmbus/000d3ac0-ffee-000d-3ac0-ffee00c0ffee/net/eth1", &[("mtu", "1500")]);
         tree.file("proc/cpuinfo", std::fs::read_to_string(tree.path("proc/cpuinfo")).unwrap() + "Serial\t\t: SECRET\n");
         tree.file("proc/swaps", "Filename\n/dev/mapper/SECRET--vg-swap partition\n");
         let archive = text(&tree.path("capture.tar.gz"));

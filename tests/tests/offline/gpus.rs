@@ -127,11 +127,11 @@ fn unified_memory_is_the_systems() {
     assert!(labels["nvidia.com/gpu.memory"].is_null());
 }
 
-#[test]
-fn nvml_is_asked_again_only_when_something_has_changed() {
+/// Runs an agent for 50 rescans, then `check` with the number of times that NVML has been asked.
+fn after_many_rescans(cards: &[(&str, String)], check: impl FnOnce(&Tree, &dyn Fn() -> usize)) {
     let scratch = Tree::default();
     let log = scratch.file("calls", "");
-    let tree = machine(LIBRARIES, &[h100("MIG_OFF, WELL")], &[&format!(r#"CALL_LOG="{log}""#)]);
+    let tree = machine(LIBRARIES, cards, &[&format!(r#"CALL_LOG="{log}""#)]);
     let (config, endpoint) =
         (tree.file("config.yaml", "core: {noPublish: true, sleepInterval: 10ms}"), api::Endpoint::default());
     let _agent = Daemon::start(command(
@@ -140,9 +140,24 @@ fn nvml_is_asked_again_only_when_something_has_changed() {
     ));
     let calls = || std::fs::read_to_string(&log).unwrap().lines().count();
     eventually("many rescans are done", || endpoint.metric("nodescout_scans_total") > 50.0 && calls() > 0);
-    assert_eq!(calls(), 1);
-    tree.file("sys/module/nvidia/version", "560.1\n");
-    eventually("a new driver is asked", || calls() == 2);
+    check(&tree, &calls);
+}
+
+#[test]
+fn nvml_is_asked_again_only_when_something_has_changed() {
+    after_many_rescans(&[h100("MIG_OFF, WELL")], |tree, calls| {
+        assert_eq!(calls(), 1);
+        tree.file("sys/module/nvidia/version", "560.1\n");
+        eventually("a new driver is asked", || calls() == 2);
+    });
+}
+
+#[test]
+fn a_dead_card_is_asked_again_but_not_at_every_rescan() {
+    after_many_rescans(&[h100("MIG_OFF, DEAD"), h100("MIG_OFF, WELL")], |_, calls| {
+        eventually("it is asked again", || calls() > 1);
+        assert!(calls() < 15, "{}", calls());
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod sprig;
 mod template;
 mod term;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use nodescout_discovery::SourceId;
@@ -18,7 +18,7 @@ use self::rule::{Rule, Verdict};
 use super::claim::{Origin, RuleId, Sources};
 use super::features::{Attributes, Feature, Features};
 use crate::api::RULE;
-use crate::input::{self, BadInput, FILE_LIMIT, Yaml};
+use crate::input::{self, BadInput, FILE_LIMIT, Shape, Yaml};
 
 /// The feature in which a rule finds the labels and vars of those before it.
 const MATCHED: &str = "rule.matched";
@@ -29,6 +29,8 @@ pub struct RuleSet {
     rules: Vec<(RuleId, Rule)>,
     /// Those that could not be read.
     pub broken: Vec<RuleId>,
+    /// Their words, among which are the keys that they were meant to yield.
+    broken_words: BTreeSet<String>,
     /// Where the set itself was read from.
     sources: Sources,
     /// What is wrong with them, and why each of the others is skipped.
@@ -56,6 +58,7 @@ impl RuleSet {
                 Err(flaw) => {
                     set.problems.push(format!("rule {rule_name:?} of {found_in} is skipped: {flaw}"));
                     set.broken.push(id(format!("{name}/{rule_name}").into()));
+                    collect_words(yaml, &mut set.broken_words);
                 }
             }
         }
@@ -84,6 +87,20 @@ impl RuleSet {
         let name = file.path.rsplit("custom.d/").next().unwrap_or_default();
         let set = Self::local(name, &file.path, &rules.cloned().collect::<Vec<_>>());
         Ok(Self { sources: Sources::of(&[SourceId::RuleFiles]), ..set })
+    }
+}
+
+/// The keys that a rule reads in others' output are left out: it does not yield those.
+fn collect_words(yaml: &Yaml, words: &mut BTreeSet<String>) {
+    let is_separator = |c: char| !(c.is_alphanumeric() || "-_./".contains(c));
+    match &yaml.shape {
+        Shape::Null => {}
+        Shape::Scalar { text, .. } => words.extend(text.split(is_separator).map(str::to_owned)),
+        Shape::List(items) => items.iter().for_each(|item| collect_words(item, words)),
+        Shape::Map(_) if yaml.get("feature").is_some() && yaml.get("matchExpressions").is_some() => {}
+        Shape::Map(pairs) => {
+            pairs.iter().flat_map(|(key, value)| [key, value]).for_each(|part| collect_words(part, words))
+        }
     }
 }
 
@@ -119,6 +136,8 @@ impl std::fmt::Display for RuleId {
 pub struct Outcome {
     pub origin: Origin,
     pub id: RuleId,
+    /// Whether it reads what a broken rule would have yielded.
+    pub lacks_input: bool,
     /// Its output, or why it did not match.
     pub result: Result<Output, String>,
 }
@@ -134,6 +153,7 @@ pub fn run<'a>(
     let mut earlier = Earlier::default();
     for set in sets {
         problems.extend(set.problems.iter().cloned());
+        earlier.unknown.extend(set.broken_words.iter().map(String::as_str));
         for (id, rule) in &set.rules {
             let mut sources = rule.terms().fold(set.sources, |sources, term| sources | earlier.sources(term, features));
             let feature = |name: &str| if name == MATCHED { earlier.matched.as_ref() } else { features.get(name) };
@@ -148,6 +168,10 @@ pub fn run<'a>(
                     Err(cause)
                 }
             };
+            let lacks_input = earlier.lacks_input_of(rule);
+            if lacks_input {
+                earlier.unknown.extend(rule.fixed_keys().map(String::as_str));
+            }
             earlier.add(rule, result.as_ref().ok(), sources);
             let result = result.map(|mut output| {
                 for values in [&mut output.labels, &mut output.resources] {
@@ -156,7 +180,12 @@ pub fn run<'a>(
                 }
                 output
             });
-            outcomes.push(Outcome { origin: Origin { sources, rule: Some(id.clone()) }, id: id.clone(), result });
+            outcomes.push(Outcome {
+                origin: Origin { sources, rule: Some(id.clone()) },
+                id: id.clone(),
+                lacks_input,
+                result,
+            });
         }
     }
     outcomes
@@ -164,19 +193,31 @@ pub fn run<'a>(
 
 /// What the rules so far have yielded, and the sources that they depend on even where they did not match.
 #[derive(Default)]
-struct Earlier {
+struct Earlier<'a> {
     matched: Option<Feature>,
+    /// Keys that a broken rule may have yielded.
+    unknown: BTreeSet<&'a str>,
     by_key: BTreeMap<String, Sources>,
     of_templates: Sources,
     of_all: Sources,
 }
 
-impl Earlier {
+impl Earlier<'_> {
+    fn lacks_input_of(&self, rule: &Rule) -> bool {
+        let tests = rule.terms().filter(|term| term.feature == MATCHED).flat_map(|term| &term.expressions);
+        let references = [&rule.fixed.labels, &rule.fixed.resources].into_iter().flat_map(BTreeMap::values);
+        tests
+            .flat_map(BTreeMap::keys)
+            .map(String::as_str)
+            .chain(references.filter_map(|value| value.strip_prefix("@rule.matched.")))
+            .any(|key| self.unknown.contains(key))
+    }
+
     fn add(&mut self, rule: &Rule, output: Option<&Output>, sources: Sources) {
         let matched = self.matched.get_or_insert_default().attributes.get_or_insert_default();
         matched
             .extend(output.into_iter().flat_map(|output| output.labels.clone().into_iter().chain(output.vars.clone())));
-        for key in rule.fixed.labels.keys().chain(rule.fixed.vars.keys()) {
+        for key in rule.fixed_keys() {
             let known = self.by_key.entry(key.clone()).or_default();
             *known = *known | sources;
         }

@@ -75,6 +75,11 @@ impl Rule {
         self.all.iter().chain(self.any.iter().flatten())
     }
 
+    /// What it adds to `rule.matched`, besides what its templates do.
+    pub fn fixed_keys(&self) -> impl Iterator<Item = &String> {
+        self.fixed.labels.keys().chain(self.fixed.vars.keys())
+    }
+
     pub fn has_template(&self) -> bool {
         self.labels_template.is_some() || self.vars_template.is_some()
     }
