@@ -21,27 +21,28 @@ pub(crate) fn run_all<T: Send + 'static>(jobs: Vec<Job<T>>, deadline: Duration) 
     let mut results: Vec<Option<T>> = jobs.iter().map(|_| None).collect();
     let queue = Arc::new(Mutex::new(jobs.into_iter().enumerate().collect::<VecDeque<_>>()));
     let (sender, receiver) = mpsc::channel();
+    // Being woken for each result would cost as much as most jobs do, so workers ring only when they end.
+    let (bell, rung) = mpsc::channel();
     let waiting = || queue.lock().unwrap_or_else(PoisonError::into_inner).len();
     let add_worker = || {
-        let (queue, sender) = (queue.clone(), sender.clone());
+        let (queue, sender, bell) = (queue.clone(), sender.clone(), bell.clone());
         let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
         // If no thread can be had, the jobs miss their deadline and are reported as such.
         let _ = thread::Builder::new().name("probe".into()).spawn(move || {
             while let Some((index, job)) = next() {
                 let _ = sender.send((index, job()));
             }
+            let _ = bell.send(());
         });
     };
 
     add_worker();
     let mut unfinished = results.len();
     while let Some(left) = deadline.checked_sub(started.elapsed()).filter(|_| unfinished > 0) {
-        match receiver.recv_timeout(if waiting() > 0 { left.min(STALL) } else { left }) {
-            Ok((index, result)) => {
-                results[index] = Some(result);
-                unfinished -= 1;
-            }
-            Err(_) => (0..waiting()).for_each(|_| add_worker()),
+        let _ = rung.recv_timeout(if waiting() > 0 { left.min(STALL) } else { left });
+        match receiver.try_iter().map(|(index, result)| results[index] = Some(result)).count() {
+            0 => (0..waiting()).for_each(|_| add_worker()),
+            finished => unfinished -= finished,
         }
     }
     results

@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
         let mounted = match self.host.mode {
             // A live machine may well have no /boot; a sandbox can only hide the kernel's two.
             Mode::Live if top == "proc" => self.resolve("proc/self").is_ok(),
-            Mode::Live if top != "sys" => true,
+            Mode::Live => top != "sys" || self.resolve("sys/devices").is_ok(),
             _ => {
                 let names = || self.host.tree.list(&self.resolve(top)?);
                 self.host.manifest.mounted.contains(top) || names().is_ok_and(|names| !names.is_empty())
