@@ -149,16 +149,11 @@ impl Daemon {
         std::fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count() as u64
     }
 
+    /// Of all its threads, those that have ended too.
     pub fn cpu_time(&self) -> Duration {
-        cpu_time(&self.child.id().to_string())
+        let pid = nix::unistd::Pid::from_raw(self.child.id().cast_signed());
+        nix::time::clock_getcpuclockid(pid).unwrap().now().unwrap().into()
     }
-}
-
-/// The CPU time of a process and of the children that it has waited for, in steps of 10 ms.
-pub fn cpu_time(process: &str) -> Duration {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    let times = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(4);
-    Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
 impl Drop for Daemon {

@@ -3,10 +3,12 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use nodescout_tests::api::{History, NODES, RESOURCES, RULES};
 use nodescout_tests::control_plane::ControlPlane;
 use nodescout_tests::nfd::{FEATURES, Nfd};
-use nodescout_tests::process::{Daemon, binary, command, cpu_time, run};
+use nodescout_tests::process::{Daemon, binary, command, run};
 use nodescout_tests::proxy::Proxy;
 use nodescout_tests::*;
 use serde_json::{Value, json};
@@ -27,13 +29,17 @@ fn until(history: &History, key: &str, is_there: bool, since: Instant) -> Durati
 /// The mean CPU time and the median wall time, in milliseconds.
 fn discovery(make: impl Fn() -> Command) -> (f64, f64) {
     const RUNS: usize = 200;
-    let before = cpu_time("self");
+    let cpu_ms = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e3
+    };
+    let before = cpu_ms();
     let wall = median(RUNS, |_| {
         let (mut command, started) = (make(), Instant::now());
         assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
         started.elapsed()
     });
-    ((cpu_time("self") - before).as_secs_f64() * 1e3 / RUNS as f64, wall)
+    ((cpu_ms() - before) / RUNS as f64, wall)
 }
 
 fn control_plane(nfd: Option<&Nfd>) -> (ControlPlane, Option<Daemon>) {
@@ -166,8 +172,10 @@ pub fn at_rest(nfd: Option<&Nfd>) {
     pause(15_000);
     let (ours_before, theirs_before) = (counters(&ours), theirs.as_ref().map(counters));
     pause(seconds * 1000);
-    let resident = |([daemon, _], _): &([Daemon; 2], Proxy)| daemon.status("VmRSS") as f64 / 1024.0;
-    row("Resident memory at rest", "MiB", resident(&ours), theirs.as_ref().map(resident));
+    for (what, key) in [("Resident memory at rest", "VmRSS"), ("The part that no file backs", "RssAnon")] {
+        let resident = |([daemon, _], _): &([Daemon; 2], Proxy)| daemon.status(key) as f64 / 1024.0;
+        row(what, "MiB", resident(&ours), theirs.as_ref().map(resident));
+    }
     for (index, (what, unit)) in [("CPU", "ms"), ("API traffic", "KB"), ("API writes", "")].into_iter().enumerate() {
         let of_theirs = theirs.as_ref().zip(theirs_before).map(|(side, before)| counters(side)[index] - before[index]);
         row(&format!("{what} at rest in {seconds} s"), unit, counters(&ours)[index] - ours_before[index], of_theirs);
