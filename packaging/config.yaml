@@ -2,7 +2,7 @@
 # The `core` and `sources` sections are those of Node Feature Discovery's worker.
 
 #core:
-#  sleepInterval: 60s        # between full rescans; changes are normally seen at once
+#  sleepInterval:            # between full rescans, such as 60s; by default only what no event tells is read that often
 #  labelSources: [all]       # `-name` turns one off; ours are `mlsysops` and `nvidia`
 #  featureSources: [all]
 #  labelWhiteList: ""        # a regular expression on label names

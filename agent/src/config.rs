@@ -66,9 +66,9 @@ section!(Core {
     #[serde(deserialize_with = "pattern")]
     label_white_list: Option<Regex> = None,
     no_publish: bool = false,
-    /// The time between full rescans; zero for none.
+    /// The time between full rescans; zero for none. Without it, the agent picks what to rescan.
     #[serde(deserialize_with = "duration")]
-    sleep_interval: Duration = Duration::from_secs(60),
+    sleep_interval: Option<Duration> = None,
     feature_sources: SourceList = SourceList::default(),
     label_sources: SourceList = SourceList::default(),
     /// NFD's older way to set both lists.
@@ -275,8 +275,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     Ok(if magnitude == text.trim() { time.min(YEAR) } else { Duration::ZERO })
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    parse_duration(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+fn duration<'de, D: Deserializer<'de>, T: From<Duration>>(deserializer: D) -> Result<T, D::Error> {
+    parse_duration(&String::deserialize(deserializer)?).map(T::from).map_err(D::Error::custom)
 }
 
 fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {

@@ -82,8 +82,8 @@ impl Status {
     }
 }
 
-/// Puts one source's facts in their place.
-pub(crate) type Store = Box<dyn FnOnce(&mut Inventory) + Send>;
+/// Puts one source's facts in their place, and returns whether they differ from those that were there.
+pub(crate) type Store = Box<dyn FnOnce(&mut Inventory) -> bool + Send>;
 
 /// One source's result, on its way to an [`Inventory`].
 pub struct Update {
@@ -94,15 +94,25 @@ pub struct Update {
 }
 
 impl Inventory {
-    /// Replaces what these sources said before.
-    pub fn absorb(&mut self, updates: Vec<Update>) {
-        for update in updates {
-            self.forget(update.source);
-            if let Some(store) = update.store {
-                store(self);
-            }
-            self.sources.insert(update.source, update.status);
+    /// Replaces what these sources said before, and returns whether any now says something else.
+    pub fn absorb(&mut self, updates: Vec<Update>) -> bool {
+        let mut has_changed = false;
+        for Update { source, status, store } in updates {
+            has_changed |= match store {
+                Some(store) => store(self),
+                None => self.drop_facts(source),
+            };
+            has_changed |=
+                self.sources.get(&source).is_none_or(|old| (old.state, &old.faults) != (status.state, &status.faults));
+            self.sources.insert(source, status);
         }
+        has_changed
+    }
+
+    /// Drops a source's facts and its status, and returns whether it had run.
+    pub fn forget(&mut self, source: SourceId) -> bool {
+        self.drop_facts(source);
+        self.sources.remove(&source).is_some()
     }
 
     /// Whether the source has run and read all that it needed.

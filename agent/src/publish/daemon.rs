@@ -50,9 +50,13 @@ impl Agent<'_> {
         loop {
             let mut lost = None;
             tokio::select! {
-                () = scans.updated() => {
-                    publisher.invalidate();
+                has_changed = scans.updated() => {
                     self.monitor.metrics().scanned(&scans.inventory);
+                    // What waits for a time is looked at again even so, since the clock may have been set.
+                    if !has_changed && wake.is_none() {
+                        continue;
+                    }
+                    publisher.invalidate();
                     if !self.is_once {
                         self.monitor.problems("discovery", faults(&scans.inventory));
                     }

@@ -8,6 +8,7 @@ mod ledger;
 pub mod node;
 mod publisher;
 pub mod record;
+mod rescans;
 pub mod resource;
 mod scans;
 mod view;

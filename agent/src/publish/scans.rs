@@ -1,4 +1,4 @@
-//! Runs sources off the async thread: all at intervals, and those concerned when the machine changes.
+//! Runs sources off the async thread: at intervals, and those concerned when the machine changes.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,10 +9,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
+use super::rescans::Rescans;
 use crate::config::Config;
 use crate::service::sleep_until;
 
-/// A new device is looked at once more after this: udev sets its permissions after the kernel announces it.
+/// A new device is looked at once more after this: udev sets its permissions and attributes after the kernel announces it.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
 
 /// One scan at a time, and what has been asked for meanwhile.
@@ -42,12 +43,11 @@ pub struct Scans {
     pub inventory: Inventory,
     pub scanner: Scanner,
     enabled: Vec<SourceId>,
-    interval: Duration,
+    rescans: Rescans,
     /// Sources that only read files must not wait behind NVML or a camera.
     files: Lane,
     devices: Lane,
     changes: mpsc::Receiver<BTreeSet<SourceId>>,
-    next_rescan: Option<Instant>,
     second_look: Option<(Instant, BTreeSet<SourceId>)>,
 }
 
@@ -55,6 +55,7 @@ impl Scans {
     /// Starts the first scan. `changes` is `None` for a single run.
     pub fn start(scanner: Scanner, config: &Config, changes: Option<Changes>) -> Self {
         let (sender, receiver) = mpsc::channel(1);
+        let rescans = Rescans::new(changes.as_ref().is_some_and(Changes::hears_all));
         if let Some(changes) = changes {
             std::thread::spawn(move || forward(&changes, &sender));
         }
@@ -62,11 +63,10 @@ impl Scans {
             inventory: Inventory::default(),
             scanner,
             enabled: Vec::new(),
-            interval: Duration::ZERO,
+            rescans,
             files: Lane::default(),
             devices: Lane::default(),
             changes: receiver,
-            next_rescan: None,
             second_look: None,
         };
         scans.configure(config);
@@ -75,14 +75,8 @@ impl Scans {
 
     /// Takes a new configuration, and rescans.
     pub fn configure(&mut self, config: &Config) {
-        (self.scanner.options, self.enabled, self.interval) =
-            (config.scan_options(), config.source_ids(), config.core.sleep_interval);
-        self.rescan();
-    }
-
-    fn rescan(&mut self) {
-        self.next_rescan =
-            (!self.interval.is_zero()).then(|| Instant::now() + self.interval.mul_f64(0.9 + fastrand::f64() / 5.0));
+        (self.scanner.options, self.enabled) = (config.scan_options(), config.source_ids());
+        self.rescans.restart(config.core.sleep_interval);
         self.request(self.enabled.clone());
     }
 
@@ -101,8 +95,8 @@ impl Scans {
             .all(|source| self.inventory.sources.contains_key(source) || source.asks_devices() && !with_devices)
     }
 
-    /// Returns when the inventory has been updated. It may be cancelled and called again.
-    pub async fn updated(&mut self) {
+    /// Returns when a scan has ended, with whether it changed the inventory. It may be cancelled and called again.
+    pub async fn updated(&mut self) -> bool {
         let updates = loop {
             tokio::select! {
                 updates = self.files.finished() => break updates,
@@ -113,19 +107,23 @@ impl Scans {
                     self.request(sources);
                 }
                 () = sleep_until(self.second_look.as_ref().map(|(time, _)| *time)) => {
-                    let mut sources = self.second_look.take().map(|(_, sources)| sources).unwrap_or_default();
-                    sources.retain(|&source| !self.inventory.is_complete(source));
+                    let sources = self.second_look.take().map(|(_, sources)| sources).unwrap_or_default();
                     self.request(sources);
                 }
-                () = sleep_until(self.next_rescan) => self.rescan(),
+                () = sleep_until(self.rescans.next) => {
+                    // The listener drops its end when it fails.
+                    self.rescans.hears_events &= !self.changes.is_closed();
+                    let sources = self.rescans.take(&self.inventory);
+                    self.request(sources);
+                }
             }
         };
-        self.inventory.absorb(updates);
-        SourceId::ALL
-            .iter()
-            .filter(|source| !self.enabled.contains(source))
-            .for_each(|&source| self.inventory.forget(source));
+        let mut has_changed = self.inventory.absorb(updates);
+        for &source in SourceId::ALL.iter().filter(|source| !self.enabled.contains(source)) {
+            has_changed |= self.inventory.forget(source);
+        }
         self.request([]);
+        has_changed
     }
 }
 

@@ -57,6 +57,14 @@ impl Changes {
         changes
     }
 
+    /// Whether every event that the host announces will be heard.
+    pub fn hears_all(&self) -> bool {
+        // The kernel sends no uevents to a network namespace that a rootless container owns.
+        let is_first_user_namespace =
+            || std::fs::read_to_string("/proc/self/uid_map").is_ok_and(|map| map.contains(&u32::MAX.to_string()));
+        self.uevents.is_some() && self.faults.is_empty() && is_first_user_namespace()
+    }
+
     /// Blocks until a burst of changes is over, or returns nothing after `timeout`.
     pub fn wait(&self, timeout: Option<Duration>) -> io::Result<BTreeSet<SourceId>> {
         let mut changed = BTreeSet::new();

@@ -26,7 +26,7 @@ const CONFIG_PATHS: &[&str] = &[
 ];
 
 /// The running kernel.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Kernel {
     /// As `uname -r` prints it.
     pub release: Option<String>,
@@ -37,7 +37,7 @@ pub struct Kernel {
 }
 
 /// The options that the kernel was built with.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Config {
     /// The file that they came from.
     pub path: String,
@@ -54,7 +54,7 @@ impl Config {
 }
 
 /// The kernel's modules.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Modules {
     /// Those that are loaded.
     pub loaded: BTreeSet<String>,

@@ -12,7 +12,7 @@ const HUGE_PAGES: &str = "sys/kernel/mm/hugepages";
 const NVDIMMS: &str = "sys/bus/nd/devices";
 
 /// The machine's memory.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Memory {
     /// `MemTotal`.
     pub total: Option<Bytes>,
@@ -29,7 +29,7 @@ pub struct Memory {
 }
 
 /// A device on the NVDIMM bus: the bus itself, a module, a region or a namespace.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Nvdimm {
     /// Such as `region0`.
     pub name: String,

@@ -53,7 +53,7 @@ macro_rules! sources {
                 match self {
                     $(Self::$id => {
                         let facts: $facts = $discover(probe)?;
-                        Some(Box::new(move |inventory: &mut Inventory| inventory.$field = Some(facts)))
+                        Some(Box::new(move |inventory: &mut Inventory| inventory.$field.replace(facts) != inventory.$field))
                     })*
                 }
             }
@@ -68,10 +68,9 @@ macro_rules! sources {
         }
 
         impl Inventory {
-            /// Drops a source's facts and its status.
-            pub fn forget(&mut self, source: SourceId) {
-                self.sources.remove(&source);
-                match source { $(SourceId::$id => self.$field = None,)* }
+            /// Returns whether it had any.
+            pub(crate) fn drop_facts(&mut self, source: SourceId) -> bool {
+                match source { $(SourceId::$id => self.$field.take().is_some(),)* }
             }
         }
     };
@@ -79,9 +78,9 @@ macro_rules! sources {
 
 // Clusters store these names, so a source is never renamed.
 sources! {
-    Cpu "cpu" cpu: cpu::Cpu = cpu::discover, on ["cpu"];
+    Cpu "cpu" cpu: cpu::Cpu = cpu::discover, on ["cpu", "module"];
     Cpuid "cpuid" cpuid: cpuid::Cpuid = cpuid::discover, on ["cpu"];
-    Power "power" power: power::Power = power::discover, on ["cpu"];
+    Power "power" power: power::Power = power::discover, on ["cpu", "module"];
     Security "security" security: security::Security = security::discover, on ["module", "misc"];
     Memory "memory" memory: memory::Memory = memory::discover, on ["memory", "node", "nd", "cpu"];
     Disks "disks" disks: disks::Disks = disks::discover, on ["block"];
@@ -108,6 +107,12 @@ impl SourceId {
     /// Whether it waits for `probe-devices`, which can take seconds.
     pub fn asks_devices(self) -> bool {
         matches!(self, Self::GpuDriver | Self::V4l2)
+    }
+
+    /// Whether facts that it has found can change with no event, as huge pages and a link's speed do.
+    pub fn changes_unannounced(self) -> bool {
+        use SourceId::*;
+        matches!(self, Power | Memory | Kernel | Os | Network | GpuDriver | FeatureFiles | RuleFiles)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::Probe;
 const INTERFACES: &str = "sys/class/net";
 
 /// One interface.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Interface {
     /// Such as `eth0`.
     pub name: String,

@@ -7,7 +7,7 @@ use crate::Probe;
 pub(crate) const DEVICES: &str = "sys/bus/usb/devices";
 
 /// One USB device.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Device {
     /// Where it is plugged in, such as `1-1.4`.
     pub port: String,

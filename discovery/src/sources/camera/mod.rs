@@ -20,7 +20,7 @@ const CAPTURE: u32 = 0x0000_1001;
 const NOT_A_CAMERA: u32 = 0x3000_e002;
 
 /// What sysfs shows.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Video {
     /// The cameras that it can identify.
     pub cameras: Vec<Camera>,
@@ -29,7 +29,7 @@ pub struct Video {
 }
 
 /// One physical camera.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Camera {
     /// Where it is attached, such as `usb:1-2` or `i2c:10-0010`.
     pub bus: String,
@@ -45,7 +45,7 @@ pub struct Camera {
 }
 
 /// One type of image that a camera gives.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Stream {
     /// The type.
     pub kind: StreamType,

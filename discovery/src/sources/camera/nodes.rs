@@ -17,7 +17,7 @@ const NOT_SENSORS: &str = "dw97 dw98 ak73 ad53 ad58 cn39 vm149 fp55 gt97 lc898 b
     max9 ds90 tc35 adv7 lt69 lt79 tvp5 tw99 st-mipid rk628 ircut";
 
 /// A `videoN` or `v4l-subdevN`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Node {
     /// Its name under `/dev`.
     pub node: String,

@@ -13,7 +13,7 @@ const PERFORMANCE: &str = "P-core";
 const EFFICIENT: &str = "E-core";
 
 /// The CPUs of one kind.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct CoreGroup {
     /// Such as `Cortex-A76` or `P-core`.
     pub name: Option<String>,

@@ -20,7 +20,7 @@ pub(crate) const CPUS: &str = "sys/devices/system/cpu";
 const ONLINE: &str = "sys/devices/system/cpu/online";
 
 /// The online processors. A total is `None` unless every CPU could be read for it.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Cpu {
     /// The product's name or, on Arm, the names of its cores.
     pub model: Option<String>,

@@ -27,7 +27,7 @@ const HYPERVISORS: &[(&str, &str)] = &[
 ];
 
 /// The processor's identity and features, in NFD's spelling.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Cpuid {
     /// Such as `Intel` or `ARM`.
     pub vendor: &'static str,

@@ -23,7 +23,7 @@ const INSTANCE_STORAGE: &[&str] = &["Instance Storage", "nvme_card", "EphemeralD
 const CLOUD_VOLUMES: &[&str] = &["Amazon Elastic Block Store", "nvme_card-pd"];
 
 /// The block devices.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Disks {
     /// The size of the disks that count; `None` unless all could be read.
     pub total: Option<Bytes>,
@@ -32,7 +32,7 @@ pub struct Disks {
 }
 
 /// One block device.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct BlockDevice {
     /// Such as `nvme0n1`.
     pub name: String,

@@ -20,7 +20,7 @@ const AMD_CONSOLES: &[u16] = &[0x515e, 0x5969, 0x4752];
 const ACCELERATOR: u16 = 0x1200;
 
 /// A GPU as its bus shows it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Device {
     /// The PCI address, or the chip that it is part of.
     pub address: String,

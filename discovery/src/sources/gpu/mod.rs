@@ -15,7 +15,7 @@ pub use self::nvidia::NvidiaDriver;
 use crate::{Bytes, Hertz, Probe};
 
 /// The GPUs as their drivers describe them.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Gpus {
     /// In the order of their addresses.
     pub cards: Vec<Card>,
@@ -24,7 +24,7 @@ pub struct Gpus {
 }
 
 /// One GPU.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Card {
     /// What the bus shows.
     #[serde(flatten)]

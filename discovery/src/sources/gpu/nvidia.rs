@@ -9,7 +9,7 @@ use crate::probe::field;
 use crate::{Bytes, Hertz, Probe};
 
 /// The driver that serves NVIDIA's cards.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct NvidiaDriver {
     /// Such as `535.54.03`.
     pub version: Option<String>,

@@ -27,7 +27,7 @@ const OTHER_INSTRUMENTS: &str = "in_accel in_anglvel in_magn in_voltage";
 const VIRTUAL_ZONES: &[&str] = &["thermal-fan-est", "INT3400 Thermal"];
 
 /// One physical sensor.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Sensor {
     /// Such as `ds18b20`.
     pub model: String,
@@ -40,7 +40,7 @@ pub struct Sensor {
     interface: Interface,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Interface {
     OneWire,
     Iio,
