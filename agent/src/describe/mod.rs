@@ -184,7 +184,7 @@ impl Description {
             self.problems.push(format!("the taints of {id} are left out; set enableTaints to have them"));
         }
         // On partial data a rule's values may be wrong, so then its last ones are preferred.
-        let is_doubted = lacks_input || origin.sources.meets(self.doubts.sources);
+        let is_doubted = origin.sources.meets(self.doubts.sources);
         let slots = [
             (Slot::Label, output.labels),
             (Slot::Annotation, output.annotations),

@@ -52,11 +52,12 @@ impl Agent<'_> {
             tokio::select! {
                 has_changed = scans.updated() => {
                     self.monitor.metrics().scanned(&scans.inventory);
-                    // What waits for a time is looked at again even so, since the clock may have been set.
-                    if !has_changed && wake.is_none() {
+                    // What waits for a time is looked at again in any case, since the clock may have been set.
+                    if has_changed {
+                        publisher.invalidate();
+                    } else if wake.is_none() {
                         continue;
                     }
-                    publisher.invalidate();
                     if !self.is_once {
                         self.monitor.problems("discovery", faults(&scans.inventory));
                     }

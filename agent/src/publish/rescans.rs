@@ -5,7 +5,7 @@ use std::time::Duration;
 use nodescout_discovery::{Inventory, SourceId, State};
 use tokio::time::Instant;
 
-/// As often as NFD looks, so that nothing is noticed later than it would be there.
+/// As often as NFD looks.
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 /// By default, only every so many rescans include the sources that events keep up to date.
 const FULL_EVERY: u32 = 10;
@@ -34,8 +34,9 @@ impl Rescans {
         self.count = (self.count + 1) % FULL_EVERY;
         let is_full = self.count == 0 || self.configured.is_some() || !self.hears_events;
         let is_due = |source: &SourceId| match inventory.sources.get(source).map(|status| status.state) {
-            Some(State::Absent) => is_full,
-            Some(State::Found) => is_full || source.changes_unannounced(),
+            // A first GPU is announced, and looking for one means reading the whole PCI bus.
+            Some(State::Absent) if *source == SourceId::GpuDriver => is_full,
+            Some(State::Found | State::Absent) => is_full || source.changes_unannounced(),
             Some(State::Failed | State::TimedOut) | None => true,
         };
         SourceId::ALL.iter().copied().filter(is_due).collect()
@@ -59,6 +60,7 @@ mod tests {
             (SourceId::Pci, State::Found, true, None, 2),
             (SourceId::GpuDriver, State::Absent, true, None, 2),
             (SourceId::Memory, State::Found, true, None, 20),
+            (SourceId::RuleFiles, State::Absent, true, None, 20),
             (SourceId::Pci, State::Failed, true, None, 20),
             (SourceId::Pci, State::Found, false, None, 20),
             (SourceId::Pci, State::Found, true, Some(DEFAULT_INTERVAL), 20),

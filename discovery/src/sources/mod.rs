@@ -109,7 +109,7 @@ impl SourceId {
         matches!(self, Self::GpuDriver | Self::V4l2)
     }
 
-    /// Whether facts that it has found can change with no event, as huge pages and a link's speed do.
+    /// Whether its facts often change with no event, as huge pages and a link's speed do.
     pub fn changes_unannounced(self) -> bool {
         use SourceId::*;
         matches!(self, Power | Memory | Kernel | Os | Network | GpuDriver | FeatureFiles | RuleFiles)

@@ -87,7 +87,7 @@ fn a_rule_comes_and_goes_with_its_own_output() {
 }
 
 #[test]
-fn a_mistake_in_one_rule_takes_nothing_from_those_that_build_on_it() {
+fn a_mistake_in_one_rule_changes_nothing_in_those_that_build_on_it() {
     let plane = ControlPlane::ready();
     let (api, node) = (&plane.api, Node::new(&plane, "n", boards::pi4()));
     let after = |name: &str, key: &str| {
@@ -97,18 +97,27 @@ fn a_mistake_in_one_rule_takes_nothing_from_those_that_build_on_it() {
     let base = json!({"name": "base", "varsTemplate": "var=true", "matchFeatures": [{"feature": "memory.size", "matchExpressions": {"mib": {"op": "Exists"}}}]});
     api.create(RULES, "a", json!({"spec": {"rules": [base]}}));
     api.create(RULES, "b", json!({"spec": {"rules": [{"name": "other", "vars": {"other": "true"}}]}}));
-    api.create(RULES, "c", json!({"spec": {"rules": [after("x", "var"), after("y", "x"), after("z", "other")]}}));
+    let (mut templated, mut by_name, mut unless) = (after("x", "var"), after("y", "x"), after("w", "var"));
+    (templated["labels"], templated["labelsTemplate"]) = (json!({}), json!("x=true"));
+    by_name["matchFeatures"] = json!([{"feature": "rule.matched", "matchName": {"op": "In", "value": ["x"]}}]);
+    unless["matchFeatures"][0]["matchExpressions"]["var"]["op"] = json!("DoesNotExist");
+    api.create(RULES, "c", json!({"spec": {"rules": [unless, templated, by_name, after("z", "other")]}}));
     let published = || {
         node.once(&[]).ok();
-        ["x", "y", "z"].into_iter().filter(|name| !node.label(&format!("{NFD}{name}")).is_null()).collect::<String>()
+        ["w", "x", "y", "z"]
+            .into_iter()
+            .filter(|name| !node.label(&format!("{NFD}{name}")).is_null())
+            .collect::<String>()
     };
     assert_eq!(published(), "xyz");
 
     api.patch(RULES, "a", json!([{"op": "add", "path": "/spec/rules/0/labelsTemplate", "value": "{{"}]));
     api.delete(RULES, "b");
     assert_eq!(published(), "xy");
+    // Until some rule has run there is no `rule.matched`, and a term on it fails.
+    api.create(RULES, "a0", json!({"spec": {"rules": [{"name": "sound", "vars": {"unrelated": "true"}}]}}));
     api.delete(RULES, "a");
-    assert_eq!(published(), "");
+    assert_eq!(published(), "w");
 }
 
 #[test]

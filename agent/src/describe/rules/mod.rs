@@ -1,27 +1,26 @@
 //! NodeFeatureRules: reads them, and runs them in order on a node's features.
 
+mod earlier;
 mod expression;
 mod rule;
 mod sprig;
 mod template;
 mod term;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use nodescout_discovery::SourceId;
 use nodescout_discovery::sources::drop_ins::File;
 
+use self::earlier::{Earlier, MATCHED, possible_keys};
 pub use self::expression::{compile, version};
 pub use self::rule::Output;
 use self::rule::{Rule, Verdict};
 use super::claim::{Origin, RuleId, Sources};
-use super::features::{Attributes, Feature, Features};
+use super::features::{Attributes, Features};
 use crate::api::RULE;
-use crate::input::{self, BadInput, FILE_LIMIT, Shape, Yaml};
-
-/// The feature in which a rule finds the labels and vars of those before it.
-const MATCHED: &str = "rule.matched";
+use crate::input::{self, BadInput, FILE_LIMIT, Yaml};
 
 /// The rules of one object or file.
 #[derive(Default)]
@@ -29,8 +28,8 @@ pub struct RuleSet {
     rules: Vec<(RuleId, Rule)>,
     /// Those that could not be read.
     pub broken: Vec<RuleId>,
-    /// Their words, among which are the keys that they were meant to yield.
-    broken_words: BTreeSet<String>,
+    /// The keys that those may have been meant to yield.
+    broken_keys: Vec<String>,
     /// Where the set itself was read from.
     sources: Sources,
     /// What is wrong with them, and why each of the others is skipped.
@@ -58,7 +57,7 @@ impl RuleSet {
                 Err(flaw) => {
                     set.problems.push(format!("rule {rule_name:?} of {found_in} is skipped: {flaw}"));
                     set.broken.push(id(format!("{name}/{rule_name}").into()));
-                    collect_words(yaml, &mut set.broken_words);
+                    set.broken_keys.extend(possible_keys(yaml));
                 }
             }
         }
@@ -87,20 +86,6 @@ impl RuleSet {
         let name = file.path.rsplit("custom.d/").next().unwrap_or_default();
         let set = Self::local(name, &file.path, &rules.cloned().collect::<Vec<_>>());
         Ok(Self { sources: Sources::of(&[SourceId::RuleFiles]), ..set })
-    }
-}
-
-/// The keys that a rule reads in others' output are left out: it does not yield those.
-fn collect_words(yaml: &Yaml, words: &mut BTreeSet<String>) {
-    let is_separator = |c: char| !(c.is_alphanumeric() || "-_./".contains(c));
-    match &yaml.shape {
-        Shape::Null => {}
-        Shape::Scalar { text, .. } => words.extend(text.split(is_separator).map(str::to_owned)),
-        Shape::List(items) => items.iter().for_each(|item| collect_words(item, words)),
-        Shape::Map(_) if yaml.get("feature").is_some() && yaml.get("matchExpressions").is_some() => {}
-        Shape::Map(pairs) => {
-            pairs.iter().flat_map(|(key, value)| [key, value]).for_each(|part| collect_words(part, words))
-        }
     }
 }
 
@@ -153,11 +138,17 @@ pub fn run<'a>(
     let mut earlier = Earlier::default();
     for set in sets {
         problems.extend(set.problems.iter().cloned());
-        earlier.unknown.extend(set.broken_words.iter().map(String::as_str));
+        earlier.miss(&set.broken_keys);
         for (id, rule) in &set.rules {
             let mut sources = rule.terms().fold(set.sources, |sources, term| sources | earlier.sources(term, features));
             let feature = |name: &str| if name == MATCHED { earlier.matched.as_ref() } else { features.get(name) };
-            let result = match rule.evaluate(&feature) {
+            let lacking = earlier.lacking_for(rule);
+            let lacks_input = lacking.is_some();
+            let verdict = match lacking {
+                Some(key) => Err(format!("it reads `{key}` in {MATCHED}, and the rule that may set that is skipped")),
+                None => rule.evaluate(&feature),
+            };
+            let result = match verdict {
                 Ok(Verdict::Matched(output)) => Ok(output),
                 Ok(Verdict::Missed(terms)) => {
                     let reasons = terms.iter().filter(|_| explain).map(|term| term.explain(feature(&term.feature)));
@@ -168,9 +159,8 @@ pub fn run<'a>(
                     Err(cause)
                 }
             };
-            let lacks_input = earlier.lacks_input_of(rule);
             if lacks_input {
-                earlier.unknown.extend(rule.fixed_keys().map(String::as_str));
+                earlier.miss(&rule.possible_keys);
             }
             earlier.add(rule, result.as_ref().ok(), sources);
             let result = result.map(|mut output| {
@@ -189,54 +179,6 @@ pub fn run<'a>(
         }
     }
     outcomes
-}
-
-/// What the rules so far have yielded, and the sources that they depend on even where they did not match.
-#[derive(Default)]
-struct Earlier<'a> {
-    matched: Option<Feature>,
-    /// Keys that a broken rule may have yielded.
-    unknown: BTreeSet<&'a str>,
-    by_key: BTreeMap<String, Sources>,
-    of_templates: Sources,
-    of_all: Sources,
-}
-
-impl Earlier<'_> {
-    fn lacks_input_of(&self, rule: &Rule) -> bool {
-        let tests = rule.terms().filter(|term| term.feature == MATCHED).flat_map(|term| &term.expressions);
-        let references = [&rule.fixed.labels, &rule.fixed.resources].into_iter().flat_map(BTreeMap::values);
-        tests
-            .flat_map(BTreeMap::keys)
-            .map(String::as_str)
-            .chain(references.filter_map(|value| value.strip_prefix("@rule.matched.")))
-            .any(|key| self.unknown.contains(key))
-    }
-
-    fn add(&mut self, rule: &Rule, output: Option<&Output>, sources: Sources) {
-        let matched = self.matched.get_or_insert_default().attributes.get_or_insert_default();
-        matched
-            .extend(output.into_iter().flat_map(|output| output.labels.clone().into_iter().chain(output.vars.clone())));
-        for key in rule.fixed_keys() {
-            let known = self.by_key.entry(key.clone()).or_default();
-            *known = *known | sources;
-        }
-        self.of_all = self.of_all | sources;
-        if rule.has_template() {
-            self.of_templates = self.of_templates | sources;
-        }
-    }
-
-    fn sources(&self, term: &term::Term, features: &Features) -> Sources {
-        let keys = term.expressions.iter().flat_map(BTreeMap::keys);
-        match term.feature.as_str() {
-            MATCHED if term.name.is_some() => self.of_all,
-            MATCHED => {
-                keys.filter_map(|key| self.by_key.get(key)).fold(self.of_templates, |all, &sources| all | sources)
-            }
-            feature => features.sources(feature),
-        }
-    }
 }
 
 /// Replaces each `@domain.feature.element` by that attribute, and returns the sources that this involves.

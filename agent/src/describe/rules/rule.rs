@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::earlier::possible_keys;
 use super::template::{Scope, Template};
 use super::term::Term;
 use crate::describe::features::{Attributes, Feature};
@@ -10,6 +11,7 @@ use crate::input::{Flaw, Yaml};
 pub struct Rule {
     pub name: String,
     pub fixed: Output,
+    pub possible_keys: Vec<String>,
     labels_template: Option<Template>,
     vars_template: Option<Template>,
     all: Vec<Term>,
@@ -64,6 +66,7 @@ impl Rule {
                 resources: yaml.field("extendedResources")?,
                 taints: yaml.list("taints").iter().map(taint).collect::<Result<_, Flaw>>()?,
             },
+            possible_keys: possible_keys(yaml).collect(),
             labels_template: template("labelsTemplate")?,
             vars_template: template("varsTemplate")?,
             all: terms(yaml)?,
@@ -73,11 +76,6 @@ impl Rule {
 
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.all.iter().chain(self.any.iter().flatten())
-    }
-
-    /// What it adds to `rule.matched`, besides what its templates do.
-    pub fn fixed_keys(&self) -> impl Iterator<Item = &String> {
-        self.fixed.labels.keys().chain(self.fixed.vars.keys())
     }
 
     pub fn has_template(&self) -> bool {
