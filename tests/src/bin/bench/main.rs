@@ -10,26 +10,22 @@ use nodescout_tests::nfd::Nfd;
 
 type Part = fn(Option<&Nfd>);
 
+const COMPARISON: &str = "| Measure | nodescout | NFD | Ratio |\n|---|---|---|---|";
+
 fn main() {
-    let asked: Vec<String> = std::env::args().skip(1).collect();
+    let (heading, measure): (_, Part) = match std::env::args().nth(1).as_deref() {
+        Some("agent") => (COMPARISON, agent::measure),
+        Some("rest") => (COMPARISON, agent::at_rest),
+        Some("fleet") => (COMPARISON, fleet::measure),
+        Some("commands") => ("| Command | Usual | Ten times that |\n|---|---|---|", commands::measure),
+        _ => {
+            eprintln!("the parts are agent, rest, fleet and commands");
+            std::process::exit(2);
+        }
+    };
     let nfd = Nfd::find();
-    let parts: [(_, Part); 4] = [
-        ("agent", agent::measure),
-        ("rest", agent::at_rest),
-        ("fleet", fleet::measure),
-        ("commands", commands::measure),
-    ];
-    for (name, measure) in
-        parts.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|part| part == name))
-    {
-        let columns = if name == "commands" {
-            "Command | Usual | Ten times that |\n|---"
-        } else {
-            "Measure | nodescout | NFD | Ratio |\n|---|---"
-        };
-        println!("\n| {columns}|---|---|");
-        measure(nfd.as_ref());
-    }
+    println!("\n{heading}");
+    measure(nfd.as_ref());
 }
 
 fn row(measure: &str, unit: &str, ours: f64, theirs: Option<f64>) {
