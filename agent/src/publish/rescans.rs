@@ -10,18 +10,14 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 /// By default, only every so many rescans include the sources that events keep up to date.
 const FULL_EVERY: u32 = 10;
 
+#[derive(Default)]
 pub struct Rescans {
     pub next: Option<Instant>,
-    pub hears_events: bool,
     configured: Option<Duration>,
     count: u32,
 }
 
 impl Rescans {
-    pub fn new(hears_events: bool) -> Self {
-        Self { next: None, hears_events, configured: None, count: 0 }
-    }
-
     /// Call with each full scan that was not one of these. With an interval configured, every rescan is full.
     pub fn restart(&mut self, configured: Option<Duration>) {
         (self.configured, self.count) = (configured, 0);
@@ -29,10 +25,10 @@ impl Rescans {
     }
 
     /// The sources of the rescan that is due.
-    pub fn take(&mut self, inventory: &Inventory) -> Vec<SourceId> {
+    pub fn take(&mut self, inventory: &Inventory, hears_events: bool) -> Vec<SourceId> {
         self.schedule();
         self.count = (self.count + 1) % FULL_EVERY;
-        let is_full = self.count == 0 || self.configured.is_some() || !self.hears_events;
+        let is_full = self.count == 0 || self.configured.is_some() || !hears_events;
         let is_due = |source: &SourceId| match inventory.sources.get(source).map(|status| status.state) {
             // A first GPU is announced, and looking for one means reading the whole PCI bus.
             Some(State::Absent) if *source == SourceId::GpuDriver => is_full,
@@ -65,10 +61,10 @@ mod tests {
             (SourceId::Pci, State::Found, false, None, 20),
             (SourceId::Pci, State::Found, true, Some(DEFAULT_INTERVAL), 20),
         ] {
-            let (mut inventory, mut rescans) = (Inventory::default(), Rescans::new(hears_events));
+            let (mut inventory, mut rescans) = (Inventory::default(), Rescans::default());
             inventory.sources.insert(source, Status { state, faults: Vec::new(), took: Duration::ZERO });
             rescans.restart(configured);
-            let times = (0..20).filter(|_| rescans.take(&inventory).contains(&source)).count();
+            let times = (0..20).filter(|_| rescans.take(&inventory, hears_events).contains(&source)).count();
             assert_eq!(times, times_in_twenty, "{source:?} {state:?} {hears_events} {configured:?}");
         }
     }

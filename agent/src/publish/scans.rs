@@ -44,6 +44,8 @@ pub struct Scans {
     pub scanner: Scanner,
     enabled: Vec<SourceId>,
     rescans: Rescans,
+    /// Whether `changes` brings every event, for as long as it is open.
+    hears_all: bool,
     /// Sources that only read files must not wait behind NVML or a camera.
     files: Lane,
     devices: Lane,
@@ -55,7 +57,7 @@ impl Scans {
     /// Starts the first scan. `changes` is `None` for a single run.
     pub fn start(scanner: Scanner, config: &Config, changes: Option<Changes>) -> Self {
         let (sender, receiver) = mpsc::channel(1);
-        let rescans = Rescans::new(changes.as_ref().is_some_and(Changes::hears_all));
+        let hears_all = changes.as_ref().is_some_and(Changes::hears_all);
         if let Some(changes) = changes {
             std::thread::spawn(move || forward(&changes, &sender));
         }
@@ -63,7 +65,8 @@ impl Scans {
             inventory: Inventory::default(),
             scanner,
             enabled: Vec::new(),
-            rescans,
+            rescans: Rescans::default(),
+            hears_all,
             files: Lane::default(),
             devices: Lane::default(),
             changes: receiver,
@@ -112,8 +115,7 @@ impl Scans {
                 }
                 () = sleep_until(self.rescans.next) => {
                     // The listener drops its end when it fails.
-                    self.rescans.hears_events &= !self.changes.is_closed();
-                    let sources = self.rescans.take(&self.inventory);
+                    let sources = self.rescans.take(&self.inventory, self.hears_all && !self.changes.is_closed());
                     self.request(sources);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::rule::{Output, Rule};
+use super::rule::{Output, Rule, split_reference};
 use super::term::Term;
 use crate::describe::claim::Sources;
 use crate::describe::features::{Feature, Features};
@@ -58,7 +58,8 @@ impl<'a> Earlier<'a> {
         let terms = || rule.terms().filter(|term| term.feature == MATCHED);
         let tested = terms().flat_map(|term| &term.expressions).flat_map(BTreeMap::keys).map(String::as_str);
         let values = rule.fixed.labels.values().chain(rule.fixed.resources.values());
-        let copied = values.filter_map(|value| value.strip_prefix('@')?.strip_prefix(MATCHED)?.strip_prefix('.'));
+        let references = values.filter_map(|value| split_reference(value.strip_prefix('@')?));
+        let copied = references.filter(|(feature, _)| *feature == MATCHED).map(|(_, key)| key);
         let by_name = terms()
             .flat_map(|term| &term.name)
             .flat_map(|test| self.unknown.iter().filter(move |key| test.holds(Some(key)) == Ok(true)));

@@ -16,7 +16,7 @@ use nodescout_discovery::sources::drop_ins::File;
 use self::earlier::{Earlier, MATCHED, possible_keys};
 pub use self::expression::{compile, version};
 pub use self::rule::Output;
-use self::rule::{Rule, Verdict};
+use self::rule::{Rule, Verdict, split_reference};
 use super::claim::{Origin, RuleId, Sources};
 use super::features::{Attributes, Features};
 use crate::api::RULE;
@@ -191,8 +191,7 @@ fn resolve(
     let mut sources = Sources::default();
     values.retain(|key, value| {
         let Some(reference) = value.strip_prefix('@') else { return true };
-        let split = reference.match_indices('.').nth(1).map(|(at, _)| (&reference[..at], &reference[at + 1..]));
-        let (name, element) = split.unwrap_or((reference, ""));
+        let (name, element) = split_reference(reference).unwrap_or((reference, ""));
         let (feature, needs) = if name == MATCHED {
             (earlier.matched.as_ref(), earlier.of_all)
         } else {

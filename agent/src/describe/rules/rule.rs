@@ -111,6 +111,11 @@ impl Rule {
     }
 }
 
+/// The feature and the element in `domain.feature.element`, which follows the `@` of a value.
+pub fn split_reference(reference: &str) -> Option<(&str, &str)> {
+    reference.match_indices('.').nth(1).map(|(at, _)| (&reference[..at], &reference[at + 1..]))
+}
+
 /// What matched, or the first term that does not hold.
 fn evaluate_all<'t, 'a>(
     terms: &'t [Term],
