@@ -20,11 +20,14 @@ spec:
   containers:
     - name: ffmpeg
       image: linuxserver/ffmpeg
+      imagePullPolicy: IfNotPresent
       command:
         - sh
         - -ec
         - |
-          ffmpeg -loglevel fatal -f v4l2 -i "${NODESCOUT_CAMERA:?is empty; the runtime needs CDI}" -frames:v 1 /tmp/frame.jpg
+          camera=${NODESCOUT_CAMERA:?is empty; the runtime needs CDI}
+          # The log is to hold the frame alone, so ffmpeg's messages are shown only if it fails.
+          ffmpeg -f v4l2 -i "$camera" -frames:v 1 /tmp/frame.jpg 2>/tmp/messages || { cat /tmp/messages; exit 1; }
           base64 /tmp/frame.jpg
       resources: {claims: [{name: camera}]}
       securityContext:
