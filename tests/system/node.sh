@@ -87,17 +87,22 @@ furnish_node() {
 
 import_image() { ctr --address /run/containerd.sock --namespace k8s.io images import "$1" >/dev/null; }
 
-# A pod's first container only has to stay alive.
+# pack_image NAME ARCHIVE FOLDER PATH...: an image of these files, among which is bin/busybox. By itself it only stays alive.
+pack_image() {
+    local parts
+    parts=$(mktemp -d)
+    tar --create --file "$parts/layer.tar" --directory "$3" "${@:4}"
+    jq -n --arg digest "sha256:$(sha256sum <"$parts/layer.tar" | cut -d' ' -f1)" \
+        '{architecture: "amd64", os: "linux", config: {Entrypoint: ["/bin/busybox", "sleep", "inf"], Env: ["PATH=/bin"]},
+          rootfs: {type: "layers", diff_ids: [$digest]}}' >"$parts/config.json"
+    jq -n --arg name "$1" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$parts/manifest.json"
+    tar --create --file "$2" --directory "$parts" manifest.json config.json layer.tar
+    rm -r "$parts"
+}
+
 import_sandbox_image() {
-    local image=$WORK/sandbox
-    mkdir "$image"
-    tar --create --file "$image/layer.tar" --directory "$DEBS" bin/busybox
-    jq -n --arg digest "sha256:$(sha256sum <"$image/layer.tar" | cut -d' ' -f1)" \
-        '{architecture: "amd64", os: "linux", config: {Entrypoint: ["/bin/busybox", "sleep", "inf"]}, rootfs: {type: "layers", diff_ids: [$digest]}}' \
-        >"$image/config.json"
-    echo '[{"Config": "config.json", "RepoTags": ["localhost/sandbox:1"], "Layers": ["layer.tar"]}]' >"$image/manifest.json"
-    tar --create --file "$image.tar" --directory "$image" manifest.json config.json layer.tar
-    import_image "$image.tar"
+    pack_image localhost/sandbox:1 "$WORK/sandbox.tar" "$DEBS" bin/busybox
+    import_image "$WORK/sandbox.tar"
 }
 
 # start_containerd FIELDS: more fields for the bridge plugin, in JSON.
