@@ -38,23 +38,41 @@ pid_of() { grep -lszx "$1" /proc/[0-9]*/cmdline | cut -d/ -f3; }
 crash_container() { kill -KILL "$(pid_of '424[2]')"; }
 drivers_memory() { awk '$1 == "VmRSS:" { printf "%.1f", $2 / 1024 }' "/proc/$(pid_of 'device-drive[r]')/status"; }
 
-# Notes when the kernel first announces the webcam.
+# In milliseconds, and with no new process, which would take many of those.
+note_the_plug() {
+    local microseconds=${EPOCHREALTIME/./}
+    echo $((microseconds / 1000)) >/tmp/plugged
+}
+
+note_first_port_event() {
+    local event
+    while read -r event; do
+        [[ $event != */[0-9]*-1\ * ]] || break
+    done
+    note_the_plug
+}
+
 plug_webcam() {
-    udevadm monitor --kernel --subsystem-match usb | { grep -q -m 1 '/[0-9]*-1 ' && date +%s%3N >/tmp/plugged; } &
-    add_webcam
+    make_webcam
+    udevadm monitor --kernel --subsystem-match usb | note_first_port_event &
+    # The gadget brings buses and a video node of its own. The rescans for those must be over.
+    sleep 10
+    attach_webcam
 }
 
 plug_interface() {
-    date +%s%3N >/tmp/plugged
+    note_the_plug
     ip link add "$1" type bridge
 }
 
-# time_to_label LABEL: prints the milliseconds from the last plug until the agent logs that the server has taken the label.
-time_to_label() {
-    local line
-    line=$(grep -h -m 1 " Node \"guest\".*$1" /var/log/pods/*/agent/*.log)
-    echo $(($(date --date "${line%% *}" +%s%3N) - $(</tmp/plugged)))
+# time_to_log CONTAINER PATTERN: prints the milliseconds from the last plug until it logs that the server has taken a write.
+time_to_log() {
+    grep -h "$2" /var/log/pods/*/"$1"/*.log | cut -d' ' -f1 | date --file - +%s%3N |
+        awk -v plugged="$(</tmp/plugged)" '$1 >= plugged { print $1 - plugged; exit }'
 }
+
+time_to_label() { time_to_log agent " Node \"guest\".*$1"; }
+time_to_offer() { time_to_log driver ResourceSlice; }
 
 add_sensors() {
     modprobe i2c-stub chip_addr=0x5a,0x60

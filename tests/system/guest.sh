@@ -19,8 +19,13 @@ get() {
 # label PATH KEY: prints a label of an object, or `null`.
 label() { get "$1" | jq -r --arg key "$2" '.metadata.labels[$key]'; }
 
-# A USB gadget, plugged into this same kernel. Its cable keeps a CPU busy from then on.
 add_webcam() {
+    make_webcam
+    attach_webcam
+}
+
+# A USB gadget that can be plugged into this same kernel.
+make_webcam() {
     local gadget=/sys/kernel/config/usb_gadget/camera uvc frame
     modprobe --all usbip-vudc vhci-hcd usb_f_uvc uvcvideo
     mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
@@ -44,6 +49,10 @@ add_webcam() {
     ln -s $uvc/control/header/h $uvc/control/class/fs
     ln -s $uvc $gadget/configs/c.1
     echo usbip-vudc.0 >$gadget/UDC
+}
+
+# Its cable keeps a CPU busy from then on.
+attach_webcam() {
     /mnt/webcam "/dev/$(ls /sys/class/udc/usbip-vudc.0/gadget/video4linux)" &
     eventually "uvcvideo binds" exists '/sys/bus/usb/drivers/uvcvideo/*/video4linux/video*'
     udevadm settle

@@ -103,7 +103,7 @@ prepare_cluster() {
 # boot SCRIPT [QEMU ARGUMENT...]. The guest reaches the API server at 10.0.2.100, and nothing else.
 boot() {
     cp "$1" "$SHARE/guest"
-    QEMU_MODULE_DIR=$DEBS/usr/lib/x86_64-linux-gnu/qemu timeout --foreground 600 qemu-system-x86_64 \
+    QEMU_MODULE_DIR=$DEBS/usr/lib/x86_64-linux-gnu/qemu timeout --foreground 900 qemu-system-x86_64 \
         -L "$DEBS/usr/share/qemu" -L "$DEBS/usr/share/seabios" -accel tcg -machine q35 -m 1G -nodefaults -display none -no-reboot \
         -kernel "$GUEST/vmlinuz" -initrd "$GUEST/initrd" \
         -append 'console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off cryptomgr.notests net.ifnames=0' \
